@@ -1,0 +1,70 @@
+package verify
+
+import "github.com/kubecarry/kubecarry/verify/scenario"
+
+// Row is one scenario on both sides.
+type Row struct {
+	Scenario string        `json:"scenario"`
+	Kind     scenario.Kind `json:"kind"`
+	Claim    string        `json:"claim,omitempty"`
+	Stock    Outcome       `json:"stock"`
+	Patched  Outcome       `json:"patched"`
+	Logs     string        `json:"logs,omitempty"` // a folder, kept only if the row has a problem
+}
+
+// Outcome is one scenario on one side.
+type Outcome struct {
+	Passed   bool    `json:"passed"`
+	Measured string  `json:"measured"`
+	Error    string  `json:"error,omitempty"`   // why it could not run; then Passed says nothing
+	Skipped  bool    `json:"skipped,omitempty"` // this side was not asked for
+	Seconds  float64 `json:"seconds"`
+}
+
+// Verdict says whether a row shows what its kind promises.
+type Verdict string
+
+const (
+	// OK is a proof that fails on stock and passes on patched, or a guard that passes on both.
+	OK Verdict = "ok"
+	// Failed is any other pair of results.
+	Failed Verdict = "failed"
+	// Error is a row with a side that could not run.
+	Error Verdict = "error"
+)
+
+// Judge gives the row's verdict and, unless that is OK, the reason. A skipped side is not judged.
+func (r Row) Judge() (verdict Verdict, problem string) {
+	switch {
+	case r.Stock.Error != "":
+		return Error, "could not run on stock: " + r.Stock.Error
+	case r.Patched.Error != "":
+		return Error, "could not run on patched: " + r.Patched.Error
+	case r.Stock.Skipped && r.Patched.Skipped:
+		return Error, "ran on neither side"
+	case r.Kind == scenario.Guard && r.Stock.failed() && r.Patched.failed():
+		return Failed, "the guard fails on stock and on patched"
+	case r.Kind == scenario.Guard && r.Patched.failed():
+		return Failed, "the guard fails on patched: a patch may have broken it"
+	case r.Kind == scenario.Guard && r.Stock.failed():
+		return Failed, "the guard fails on stock: this release has the fault"
+	case r.Patched.failed():
+		return Failed, "the proof fails on patched: the fault is not fixed"
+	case r.Kind == scenario.Proof && r.Stock.Passed:
+		return Failed, "the proof passes on stock: this patch may no longer be needed"
+	}
+	return OK, ""
+}
+
+func (o Outcome) failed() bool { return !o.Passed && !o.Skipped }
+
+// Problems counts the rows whose verdict is not OK.
+func Problems(rows []Row) int {
+	count := 0
+	for _, row := range rows {
+		if verdict, _ := row.Judge(); verdict != OK {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,32 @@
+// Package scenario says what a proof or a guard is, and gives each one the control planes that it runs on.
+package scenario
+
+import "context"
+
+// Kind says what a scenario must do on stock. On patched, every scenario must pass.
+type Kind string
+
+const (
+	// Proof fails on stock and passes on patched.
+	Proof Kind = "proof"
+	// Guard passes on both: a fault that upstream has fixed, or a rule that no patch may break.
+	Guard Kind = "guard"
+)
+
+// Scenario is one claim about real binaries, with the code that tests it.
+type Scenario struct {
+	Name  string // quota-burst
+	Kind  Kind
+	Claim string // one line: what must hold (for a guard, also whether stock ever had the fault)
+	Cloud string // "", "aws" or "openstack"
+	Busy  bool   // needs the CPUs, so runs alone; the others mostly wait, and run side by side
+
+	// Run is called once for each side, perhaps both at once. An error means "could not run", never "fault seen".
+	Run func(ctx context.Context, env *Env) (Result, error)
+}
+
+// Result is what a scenario saw on one side.
+type Result struct {
+	Passed   bool
+	Measured string // a few words for the table: "0 of 500 lost"
+}
