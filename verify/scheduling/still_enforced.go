@@ -1,0 +1,34 @@
+package scheduling
+
+import "github.com/kubecarry/kubecarry/verify/scenario"
+
+// What confining anti-affinity to a namespace must not take away.
+var (
+	sameNamespace = scenario.Scenario{
+		Name:  "anti-affinity-same-namespace",
+		Kind:  scenario.Guard,
+		Claim: "within a namespace anti-affinity blocks, preempts and scores (stock never had a fault here)",
+		Run: keepApart(
+			trials(required, sameTenant, []form{unnamed, listed, everywhere, selected}, existing, incoming),
+			trials(preempting, sameTenant, []form{everywhere}, existing, incoming),
+			trials(preferred, sameTenant, []form{everywhere}, existing, incoming),
+		),
+	}
+	exempt = scenario.Scenario{
+		Name:  "anti-affinity-exempt",
+		Kind:  scenario.Guard,
+		Claim: "terms in kube-system and in opted-out namespaces reach other namespaces (stock never had a fault here)",
+		Run: keepApart(
+			trials(required, kubeSystem, crossingForms, existing, incoming),
+			trials(required, optedOut, crossingForms, existing, incoming),
+			trials(preempting, optedOut, []form{everywhere}, existing, incoming),
+			trials(preferred, optedOut, []form{everywhere}, existing, incoming),
+		),
+	}
+	affinityUnchanged = scenario.Scenario{
+		Name:  "affinity-cross-namespace",
+		Kind:  scenario.Guard,
+		Claim: "a pod in another namespace satisfies required affinity (stock never had a fault here)",
+		Run:   runTogether(trials(attracting, otherTenant, crossingForms, incoming)),
+	}
+)
