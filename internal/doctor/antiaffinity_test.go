@@ -1,0 +1,123 @@
+package doctor
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubecarry/kubecarry/internal/doctor/finding"
+)
+
+func avoid(pod *corev1.Pod, term corev1.PodAffinityTerm) *corev1.Pod {
+	term.LabelSelector, term.TopologyKey = matching("web"), corev1.LabelHostname
+	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term},
+	}}
+	return pod
+}
+
+var everywhere = corev1.PodAffinityTerm{NamespaceSelector: &metav1.LabelSelector{}}
+
+func (w *world) namespace(name string, labels map[string]string) {
+	put(w, &corev1.Namespace{ObjectMeta: named(name)}).Labels = labels
+}
+
+func leftPending(pod *corev1.Pod, why string) {
+	pod.Spec.NodeName = ""
+	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "0/1 nodes are available: 1 " + why + "."},
+	}}
+}
+
+const keptOff = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+func TestAntiAffinity(t *testing.T) {
+	const holder, victim = "pod/a/holder", "pod/b/web-1"
+	tier := func(value string) corev1.PodAffinityTerm {
+		return corev1.PodAffinityTerm{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"tier": value}}}
+	}
+	tenants := func(w *world, term corev1.PodAffinityTerm) (holder, other *corev1.Pod) {
+		w.namespace("a", map[string]string{"tier": "gold"})
+		w.namespace("b", map[string]string{"tier": "free"})
+		return avoid(w.pod("a/holder", "n"), term), w.app("b/web", "n").pods[0]
+	}
+	keepsPending := func(term corev1.PodAffinityTerm, why string) func(*world) {
+		return func(w *world) {
+			_, other := tenants(w, term)
+			leftPending(other, why)
+		}
+	}
+	both := want{{holder, finding.AntiAffinityPatch, "CrossNamespacePodAffinity"}, {victim, "pending", holder}}
+	runFaults(t, []faultCase{
+		{name: "every namespace", build: keepsPending(everywhere, keptOff), want: both},
+		{name: "a named namespace", build: keepsPending(corev1.PodAffinityTerm{Namespaces: []string{"b"}}, keptOff), want: both},
+		{name: "a selector that matches", build: keepsPending(tier("free"), keptOff), want: both},
+		{name: "pending for another reason", build: keepsPending(everywhere, "Insufficient cpu"), want: want{{holder}}},
+		{name: "a third namespace", build: keepsPending(corev1.PodAffinityTerm{Namespaces: []string{"c"}}, keptOff), want: want{{holder}}},
+		{name: "no namespaces", build: keepsPending(corev1.PodAffinityTerm{}, keptOff)},
+		{name: "its own namespace by name", build: keepsPending(corev1.PodAffinityTerm{Namespaces: []string{"a"}}, keptOff)},
+		{name: "its own namespace by selector", build: keepsPending(tier("gold"), keptOff)},
+		{
+			name: "on the incoming pod",
+			build: func(w *world) {
+				pod, _ := tenants(w, everywhere)
+				leftPending(pod, "node(s) didn't match pod anti-affinity rules")
+			},
+			want: want{{holder}, {holder, "kept away from " + victim}},
+		},
+		{
+			name: "preemption",
+			build: func(w *world) {
+				pod, other := tenants(w, everywhere)
+				pod.Spec.NodeName, pod.Status.NominatedNodeName = "", "n"
+				other.Status.Conditions = []corev1.PodCondition{
+					{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler},
+				}
+			},
+			want: want{{holder}, {victim, "evicting it for " + holder}},
+		},
+		{
+			name: "replicas share a finding",
+			build: func(w *world) {
+				for _, pod := range w.app("a/db", "n", "m", "o").pods {
+					avoid(pod, everywhere)
+				}
+			},
+			want: want{{"pod/a/db-1", "3 pods of ReplicaSet db-rs"}},
+		},
+		{
+			name: "exempt namespaces",
+			build: func(w *world) {
+				w.namespace("ops", map[string]string{"kubecarry.io/cross-namespace-anti-affinity": "allow"})
+				avoid(w.pod("ops/a", "n"), everywhere)
+				avoid(w.pod("kube-system/b", "n"), everywhere)
+			},
+		},
+		{
+			name: "the scheduler is patched already",
+			build: func(w *world) {
+				tenants(w, everywhere)
+				w.component("kube-scheduler:v1.37.3_carry.1")
+			},
+			says: []string{"The patched scheduler confines a term of " + holder},
+		},
+		{
+			name: "the patch is turned off",
+			build: func(w *world) {
+				tenants(w, everywhere)
+				w.component("kube-scheduler:v1.37.3_carry.1").Env = []corev1.EnvVar{{Name: "KUBECARRY_ANTI_AFFINITY_NAMESPACE", Value: "OFF"}}
+			},
+			want: want{{holder}},
+			says: []string{"patched (carry.1, off: KUBECARRY_ANTI_AFFINITY_NAMESPACE)"},
+		},
+	})
+}
+
+func TestNamespaceKeepsTheVictimsView(t *testing.T) {
+	w := &world{}
+	avoid(w.pod("a/holder", "n"), everywhere)
+	leftPending(w.app("b/web", "").pods[0], keptOff)
+	w.quota("c/q", "pods=1", "pods=1")
+	want{{"pod/b/web-1", "pod/a/holder"}}.check(t, w.examine(t, Options{Namespace: "b"}))
+}

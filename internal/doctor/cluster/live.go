@@ -1,0 +1,227 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	jsoniter "github.com/json-iterator/go"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	pageSize = "500"
+	// metadataOnly keeps the content of what is only counted, such as Secrets, on the server.
+	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+)
+
+// Client reads a live cluster. It sends nothing but GET requests.
+type Client struct {
+	rest *rest.RESTClient
+	host string
+}
+
+// NewClient prepares a client without contacting the cluster.
+func NewClient(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.ContentConfig = rest.ContentConfig{NegotiatedSerializer: scheme.Codecs.WithoutConversion()}
+	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, nil
+	config.Timeout = cmp.Or(config.Timeout, time.Minute)
+	config.UserAgent = "kubecarry-doctor"
+	// Requests go one at a time, which is limit enough.
+	config.QPS, config.RateLimiter = -1, nil
+	client, err := rest.UnversionedRESTClientFor(config)
+	return &Client{rest: client, host: config.Host}, err
+}
+
+// Read looks at the whole cluster. With a namespace, the resources that matter only within it are read only there.
+// A list that fails is no error: see Snapshot.Missing.
+func (c *Client) Read(ctx context.Context, namespace string) (*Snapshot, error) {
+	s := newLiveSnapshot()
+	var info version.Info
+	if err := c.getJSON(ctx, "/version", &info); err != nil && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("cannot read the cluster at %s: %w\nCheck --kubeconfig and --context, or read a dump with --from",
+			c.host, err)
+	}
+	s.Version = info.GitVersion
+	for _, r := range Resources {
+		if r == Quotas || r == Services || r == Claims || r == Events {
+			c.read(ctx, s, r, namespace)
+		} else {
+			c.read(ctx, s, r, "")
+		}
+	}
+	if err := s.unread[Pods]; err != nil && namespace != "" {
+		s.PodsElsewhere = err
+		c.read(ctx, s, Pods, namespace)
+	}
+	for _, r := range s.countedByQuotas() {
+		if !slices.Contains(Resources, r) {
+			c.read(ctx, s, r, namespace)
+		}
+	}
+	s.QuotaWrites, s.MetricsError = c.quotaWrites(ctx)
+	s.seal()
+	return s, ctx.Err()
+}
+
+// ReadAgain looks at one namespace's quotas, what they count, and its Services.
+func (c *Client) ReadAgain(ctx context.Context, namespace string) (*Snapshot, error) {
+	s := newLiveSnapshot()
+	c.read(ctx, s, Quotas, namespace)
+	for _, r := range append([]Resource{Pods, Services, Claims}, s.countedByQuotas()...) {
+		if s.objects[r] == nil && s.unread[r] == nil {
+			c.read(ctx, s, r, namespace)
+		}
+	}
+	s.seal()
+	return s, ctx.Err()
+}
+
+func newLiveSnapshot() *Snapshot {
+	s := newSnapshot()
+	s.Live, s.Time = true, time.Now()
+	return s
+}
+
+// Counted returns the resource whose objects a quota's entry counts, as in "count/jobs.batch" or "secrets".
+func Counted(name corev1.ResourceName) (Resource, bool) {
+	switch name {
+	case corev1.ResourceConfigMaps, corev1.ResourceSecrets, corev1.ResourceQuotas, corev1.ResourceServices,
+		corev1.ResourceReplicationControllers, corev1.ResourcePersistentVolumeClaims:
+		return Resource(name), true
+	}
+	r, ok := strings.CutPrefix(string(name), "count/")
+	return Resource(r), ok
+}
+
+func (s *Snapshot) countedByQuotas() []Resource {
+	var counted []Resource
+	for _, quota := range sorted[corev1.ResourceQuota](s.objects[Quotas]) {
+		for name := range quota.Spec.Hard {
+			if r, ok := Counted(name); ok {
+				counted = append(counted, r)
+			}
+		}
+	}
+	slices.Sort(counted)
+	return slices.Compact(counted)
+}
+
+// read lists a resource into the snapshot, or notes why it could not. Half a list is worse than none.
+func (c *Client) read(ctx context.Context, s *Snapshot, r Resource, namespace string) {
+	delete(s.unread, r)
+	s.markRead(r)
+	err := c.list(ctx, s, r, namespace)
+	if err == nil {
+		return
+	}
+	delete(s.objects, r)
+	s.unread[r] = fmt.Errorf("cannot list %s: %w", r, err)
+	if apierrors.IsForbidden(err) && slices.Contains(Resources, r) {
+		s.unread[r] = fmt.Errorf("%w (examples/doctor-clusterrole.yaml grants it)", s.unread[r])
+	}
+}
+
+func (c *Client) list(ctx context.Context, s *Snapshot, r Resource, namespace string) error {
+	plural, _, _ := strings.Cut(string(r), ".")
+	if namespace != "" {
+		plural = path.Join("namespaces", namespace, plural)
+	}
+	selectors := []string{""}
+	if r == Events {
+		selectors = []string{"involvedObject.kind=Service", "reason=FailedCreate"}
+	}
+	prefixes, err := c.prefixes(ctx, r)
+	for _, prefix := range prefixes {
+		for _, selector := range selectors {
+			if err = c.listPages(ctx, s, r, path.Join(prefix, plural), selector); err != nil {
+				break
+			}
+		}
+		if !apierrors.IsNotFound(err) {
+			break
+		}
+	}
+	return err
+}
+
+// prefixes returns the paths under which a resource may be served, the preferred first.
+func (c *Client) prefixes(ctx context.Context, r Resource) ([]string, error) {
+	_, group, _ := strings.Cut(string(r), ".")
+	if group == "" {
+		return []string{"/api/v1"}, nil
+	}
+	if slices.Contains(Resources, r) {
+		return []string{path.Join("/apis", group, "v1")}, nil
+	}
+	var served metav1.APIGroup
+	err := c.getJSON(ctx, path.Join("/apis", group), &served)
+	if err != nil {
+		return nil, err
+	}
+	var prefixes []string
+	for _, v := range append([]metav1.GroupVersionForDiscovery{served.PreferredVersion}, served.Versions...) {
+		prefixes = append(prefixes, path.Join("/apis", v.GroupVersion))
+	}
+	return prefixes, nil
+}
+
+func (c *Client) listPages(ctx context.Context, s *Snapshot, r Resource, path, fieldSelector string) error {
+	for next := ""; ; {
+		request := c.rest.Get().AbsPath(path).Param("limit", pageSize)
+		if fieldSelector != "" {
+			request.Param("fieldSelector", fieldSelector)
+		}
+		if next != "" {
+			request.Param("continue", next)
+		}
+		if !slices.Contains(Resources, r) {
+			request.SetHeader("Accept", metadataOnly+",application/json")
+		}
+		body, err := send(ctx, request)
+		if err != nil {
+			return err
+		}
+		var page struct {
+			Metadata struct{ Continue string }
+			Items    []jsoniter.RawMessage
+		}
+		if err := unmarshal(body, &page); err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			if err := s.add(r, item); err != nil {
+				return err
+			}
+		}
+		if next = page.Metadata.Continue; next == "" {
+			return nil
+		}
+	}
+}
+
+func (c *Client) getJSON(ctx context.Context, path string, into any) error {
+	body, err := send(ctx, c.rest.Get().AbsPath(path))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}
+
+// send returns the server's own words for a refusal, which Request.DoRaw does not.
+func send(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.Do(ctx)
+	body, _ := result.Raw()
+	return body, result.Error()
+}

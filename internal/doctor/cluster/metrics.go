@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+)
+
+// QuotaWrites is what one API server has counted since it started.
+type QuotaWrites struct {
+	// Total is the number of writes to a quota's status, and Conflicts those of them that were answered with 409.
+	Total, Conflicts int
+	// Refused is the number of requests that quota admission turned down, for any reason.
+	Refused int
+	// CreateConflicts is the number of creates that were answered with 409, for any reason.
+	CreateConflicts int
+}
+
+func (c *Client) quotaWrites(ctx context.Context) (*QuotaWrites, error) {
+	body, err := send(ctx, c.rest.Get().AbsPath("/metrics"))
+	if err != nil {
+		return nil, fmt.Errorf("cannot get /metrics: %w", err)
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(body))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read /metrics: %w", err)
+	}
+	requests := families["apiserver_request_total"]
+	if requests == nil {
+		return nil, fmt.Errorf("/metrics has no apiserver_request_total")
+	}
+	admissions := families["apiserver_admission_controller_admission_duration_seconds"]
+	return &QuotaWrites{
+		Total:           total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "verb": "PUT"}),
+		Conflicts:       total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "code": "409"}),
+		CreateConflicts: total(requests, model.LabelSet{"subresource": "", "verb": "POST", "code": "409"}),
+		Refused:         total(admissions, model.LabelSet{"name": "ResourceQuota", "rejected": "true"}),
+	}, nil
+}
+
+// total adds up the counters, or the histograms' counts, that have the wanted labels.
+func total(family *dto.MetricFamily, want model.LabelSet) int {
+	n := 0
+series:
+	for _, m := range family.GetMetric() {
+		have := map[model.LabelName]string{}
+		for _, label := range m.GetLabel() {
+			have[model.LabelName(label.GetName())] = label.GetValue()
+		}
+		for name, value := range want {
+			if have[name] != string(value) {
+				continue series
+			}
+		}
+		n += int(m.GetCounter().GetValue()) + int(m.GetHistogram().GetSampleCount())
+	}
+	return n
+}

@@ -1,0 +1,15 @@
+package finding
+
+// The patches that remedies name. A test holds each to a file in patches/.
+const (
+	AntiAffinityPatch     = "anti-affinity-namespace"
+	QuotaRefusalPatch     = "quota-refusal"
+	QuotaRetryPatch       = "quota-retry"
+	QuotaRecountPatch     = "quota-charges"
+	QuotaInFlightPatch    = "quota-charges"
+	QuotaTerminatingPatch = "quota-terminating"
+	QuotaStartPatch       = "quota-startup"
+	CleanupBackoffPatch   = "cleanup-backoff"
+	DeletedServicePatch   = "terminating-service"
+	StaleIDPatch          = "stale-balancer-id"
+)

@@ -1,0 +1,66 @@
+package doctor
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubecarry/kubecarry/internal/doctor/finding"
+)
+
+func (w *world) service(path string, kind corev1.ServiceType) *corev1.Service {
+	return put(w, &corev1.Service{ObjectMeta: named(path), Spec: corev1.ServiceSpec{Type: kind}})
+}
+
+func (w *world) openStackService(kind corev1.ServiceType) *corev1.Service {
+	s := w.service("shop/web", kind)
+	s.Annotations["loadbalancer.openstack.org/load-balancer-id"] = "lb-1"
+	s.Annotations["loadbalancer.openstack.org/load-balancer-address"] = "192.0.2.1"
+	return s
+}
+
+func TestLoadBalancers(t *testing.T) {
+	const web, cleanup, balancer = "service/shop/web", "service.kubernetes.io/load-balancer-cleanup", corev1.ServiceTypeLoadBalancer
+	deleted := func(w *world, since time.Duration, finalizer string) {
+		s := w.service("shop/web", balancer)
+		s.DeletionTimestamp, s.Finalizers = ago(since), []string{finalizer}
+	}
+	failed := func(w *world, message string, count int32) *corev1.Event {
+		return w.event("Service", "shop/web", "SyncLoadBalancerFailed", "Error syncing load balancer: "+message, count)
+	}
+	const denied = "failed to delete load balancer: AccessDenied"
+	runFaults(t, []faultCase{
+		{name: "deleting for an hour", build: func(w *world) { deleted(w, time.Hour, cleanup) }, want: want{{web, "stuck deleting since 2026-03-01T11:00:00Z"}}},
+		{name: "deleting for a minute, with one hiccup", build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 1) }},
+		{
+			name:  "cleanup keeps failing",
+			build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 3) },
+			want:  want{{web, "AccessDenied", finding.CleanupBackoffPatch}},
+		},
+		{name: "an earlier Service's errors", build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 3).InvolvedObject.UID = "old" }},
+		{name: "another finalizer, briefly", build: func(w *world) { deleted(w, time.Minute, "example.com/hold") }},
+		{
+			name: "another finalizer, and the controller starts again",
+			build: func(w *world) {
+				deleted(w, time.Minute, "example.com/hold")
+				failed(w, "failed to add load balancer cleanup finalizer: no new finalizers can be added if the object is being deleted", 1)
+			},
+			want: want{{web, "example.com/hold", finding.DeletedServicePatch}},
+		},
+		{name: "stale ID", build: func(w *world) { w.openStackService(balancer) }, want: want{{web, "lb-1", finding.StaleIDPatch}}},
+		{name: "stale ID in waiting", build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP) }, want: want{{web, "If it becomes one again"}}},
+		{name: "ID in use", build: func(w *world) {
+			w.openStackService(balancer).Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}
+		}},
+		{name: "cleanup under way", build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP).Finalizers = []string{cleanup} }},
+		{
+			name: "the user's own ID is wrong",
+			build: func(w *world) {
+				delete(w.openStackService(balancer).Annotations, "loadbalancer.openstack.org/load-balancer-address")
+				failed(w, "failed to ensure load balancer: failed to get load balancer lb-1: got 404", 2)
+			},
+			want: want{{web, "got 404", "Correct the annotation"}},
+		},
+	})
+}

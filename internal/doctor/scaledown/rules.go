@@ -1,0 +1,195 @@
+package scaledown
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/finding"
+)
+
+const (
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	daemonSetPod      = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	safeVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+)
+
+// block says how a pod holds its node.
+type block struct{ cause, remedy string }
+
+// A rule blocks a pod, lets it go, or leaves it to the next rule.
+type rule func(*checker, *cluster.Pod) (b *block, decided bool)
+
+// rules are the autoscaler's drainability rules, in its order. Its rule for finished pods is in loadNodes.
+var rules = []rule{
+	lets(isMirror),
+	// The autoscaler waits out a terminating pod's grace and 30 s more. That passes by itself, so it is no fault.
+	lets(func(p *cluster.Pod) bool { return p.DeletionTimestamp != nil }),
+	blocks((*checker).missingOwner),
+	lets(isDaemon),
+	lets(func(p *cluster.Pod) bool { return p.Annotations[safeToEvict] == "true" }),
+	blocks((*checker).onCompletion),
+	blocks((*checker).unreplicated),
+	(*checker).systemPod,
+	blocks((*checker).notSafeToEvict),
+	blocks((*checker).localStorage),
+	blocks((*checker).spentBudget),
+}
+
+func lets(applies func(*cluster.Pod) bool) rule {
+	return func(_ *checker, p *cluster.Pod) (*block, bool) { return nil, applies(p) }
+}
+
+func blocks(test func(*checker, *cluster.Pod) *block) rule {
+	return func(c *checker, p *cluster.Pod) (*block, bool) {
+		b := test(c, p)
+		return b, b != nil
+	}
+}
+
+// judgePod returns what keeps the autoscaler from moving the pod, or the API server from evicting it.
+func (c *checker) judgePod(pod *cluster.Pod) *block {
+	for _, rule := range rules {
+		b, decided := rule(c, pod)
+		if b != nil {
+			return b
+		}
+		if decided {
+			break
+		}
+	}
+	return c.refusedEviction(pod)
+}
+
+func isMirror(p *cluster.Pod) bool {
+	_, ok := p.Annotations[corev1.MirrorPodAnnotationKey]
+	return ok
+}
+
+func isDaemon(p *cluster.Pod) bool {
+	owner := p.Controller()
+	return owner != nil && owner.Kind == "DaemonSet" || p.Annotations[daemonSetPod] == "true"
+}
+
+func (c *checker) longTerminating(p *cluster.Pod) bool {
+	wait := time.Duration(p.GraceSeconds)*time.Second + 30*time.Second
+	return p.DeletionTimestamp != nil && c.snapshot.Time.After(p.DeletionTimestamp.Add(wait))
+}
+
+// ownerResources are the controllers that the autoscaler knows. It goes by kind alone, but for DaemonSets.
+var ownerResources = map[string]cluster.Resource{
+	"ReplicationController": cluster.ReplicationControllers,
+	"ReplicaSet":            cluster.ReplicaSets,
+	"Job":                   cluster.Jobs,
+	"StatefulSet":           cluster.StatefulSets,
+	"DaemonSet":             cluster.DaemonSets,
+}
+
+func (c *checker) missingOwner(p *cluster.Pod) *block {
+	owner := p.Controller()
+	if owner == nil || !c.settings.skipCustom {
+		return nil
+	}
+	r, known := ownerResources[owner.Kind]
+	builtInDaemon := r == cluster.DaemonSets && strings.HasPrefix(owner.APIVersion, "apps/")
+	if !known || isDaemon(p) && !builtInDaemon && r != cluster.ReplicationControllers {
+		return nil
+	}
+	if !c.seen(r, "whether each pod's "+owner.Kind+" still exists") {
+		return nil
+	}
+	w := c.snapshot.Workload(r, p.Namespace, owner.Name)
+	switch {
+	case w == nil:
+		return &block{
+			fmt.Sprintf("The autoscaler cannot find its owner, %s %s, among the %s.", owner.Kind, owner.Name, r),
+			"Delete the pod if its owner is gone, or run the autoscaler with --skip-nodes-with-custom-controller-pods=false.",
+		}
+	case w.Replicas < c.settings.minReplicas && (r == cluster.ReplicaSets || r == cluster.ReplicationControllers):
+		return &block{
+			fmt.Sprintf("Its %s %s has replicas: %d, under --min-replica-count=%d.", owner.Kind, owner.Name, w.Replicas, c.settings.minReplicas),
+			"Add replicas, or lower the flag.",
+		}
+	}
+	return nil
+}
+
+func (c *checker) onCompletion(p *cluster.Pod) *block {
+	if p.Annotations[safeToEvict] != "on-completion" {
+		return nil
+	}
+	return &block{
+		`It is annotated ` + safeToEvict + `: "on-completion", so the autoscaler waits for it to finish ` +
+			"(only the newest autoscalers know that value).",
+		`Let it finish, or set the annotation to "true".`,
+	}
+}
+
+func (c *checker) unreplicated(p *cluster.Pod) *block {
+	var b block
+	switch owner := p.Controller(); {
+	case owner == nil:
+		b.cause = "It has no controller, so nothing would replace it."
+		b.remedy = `Run it from a Deployment, StatefulSet or Job, or annotate it ` + safeToEvict + `: "true".`
+	case c.settings.skipCustom && ownerResources[owner.Kind] == "":
+		b.cause = fmt.Sprintf("Its controller, %s %s, is of a kind that the autoscaler does not know.", owner.Kind, owner.Name)
+		b.remedy = `Annotate the pod ` + safeToEvict + `: "true", or run the autoscaler with --skip-nodes-with-custom-controller-pods=false.`
+	default:
+		return nil
+	}
+	if spent := c.spentBudget(p); spent != nil {
+		b.cause += " " + spent.cause
+		b.remedy += " Also: " + spent.remedy
+	}
+	return &b
+}
+
+func (c *checker) systemPod(p *cluster.Pod) (*block, bool) {
+	if !c.settings.skipSystem || p.Namespace != metav1.NamespaceSystem || len(c.budgets.of[p]) > 0 {
+		return nil, false
+	}
+	cause := "It is a kube-system pod with no PodDisruptionBudget"
+	if !c.seen(cluster.Budgets, budgetsUnseen) {
+		cause += " in the dump"
+	}
+	expiry := p.CreationTimestamp.Add(c.settings.systemTimeout)
+	switch timesOut, known := c.settings.systemPodsTimeOut(); {
+	case timesOut && !p.CreationTimestamp.IsZero() && c.snapshot.Time.After(expiry):
+		return nil, true
+	case timesOut:
+		cause += fmt.Sprintf(". It holds the node until it is %s old, at %s", c.settings.systemTimeout, finding.Time(expiry))
+	case !known:
+		cause += fmt.Sprintf(". From autoscaler 1.33 that holds the node only until the pod is %s old: "+
+			"give yours with --autoscaler-version", c.settings.systemTimeout)
+	}
+	return &block{cause + ".", c.systemPodRemedy(p)}, true
+}
+
+func (c *checker) notSafeToEvict(p *cluster.Pod) *block {
+	if p.Annotations[safeToEvict] != "false" {
+		return nil
+	}
+	return &block{
+		`It is annotated ` + safeToEvict + `: "false".`,
+		"Remove the annotation, or keep such pods in a node group of their own.",
+	}
+}
+
+func (c *checker) localStorage(p *cluster.Pod) *block {
+	// The autoscaler does not trim the names.
+	safe := strings.Split(p.Annotations[safeVolumes], ",")
+	unsafe := slices.DeleteFunc(slices.Clone(p.LocalVolumes), func(name string) bool { return slices.Contains(safe, name) })
+	if !c.settings.skipStorage || len(unsafe) == 0 {
+		return nil
+	}
+	return &block{
+		fmt.Sprintf("It has local storage (hostPath or emptyDir): %s.", strings.Join(unsafe, ", ")),
+		fmt.Sprintf("If that data may be lost, annotate the pod %s: %q.", safeVolumes, strings.Join(p.LocalVolumes, ",")),
+	}
+}
