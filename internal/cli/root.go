@@ -14,7 +14,14 @@ import (
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	root := group("kubecarry", "Build, sign and prove patched Kubernetes control-plane images")
+	root := group("kubecarry", "Build, sign and prove patched Kubernetes control-plane images",
+		buildCommand(),
+		verifyCommand(),
+		group("images", "Push and check built images", pushCommand(), imagesVerifyCommand(), reproduceCommand()),
+		group("patches", "Show a kit's patches", patchesListCommand()),
+		group("upstream", "Show a kit's pinned releases", upstreamListCommand()),
+	)
+	root.PersistentFlags().String("kit", "", "use the kit in this `folder`, in place of kubecarry's own")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(args)
 

@@ -1,0 +1,39 @@
+# Each target is one call of bin/kubecarry or of a script. The variables are listed by `make help`.
+.PHONY: help build verify push kubecarry test test-full lint
+
+# A variable's text reaches the command as one word, whatever it holds.
+quote = '$(subst ','\'',$(value $1))'
+flag = $(if $(value $2),--$1=$(call quote,$2))
+kubecarry = bin/kubecarry --kit .
+release = --release=$(call quote,RELEASE) $(call flag,out,OUT) $(call flag,ca-file,CA_FILE)
+
+# The kit is left out: make passes --kit, so an edited patch need not wait for kubecarry to be linked again.
+sources := go.mod go.sum $(wildcard verify/etcd/etcd.*) main.go \
+	$(shell find build images internal patches upstream verify -name '*.go' ! -name '*_test.go')
+
+help: ## show this
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+build: bin/kubecarry ## signed images: RELEASE=1.37 [CLOUD=aws,openstack] [PLATFORMS=linux/amd64,linux/arm64] [KEY=] [REVISION=] [OUT=]
+	@$(kubecarry) build $(release) $(call flag,cloud,CLOUD) $(call flag,platform,PLATFORMS) $(call flag,key,KEY) $(call flag,revision,REVISION)
+
+verify: bin/kubecarry ## prove the patches on real binaries: RELEASE=1.37 [CLOUD=] [KEY=] [OUT=]
+	@$(kubecarry) verify $(release) $(call flag,cloud,CLOUD) $(call flag,key,KEY)
+
+push: bin/kubecarry ## push a built release: RELEASE=1.37 REGISTRY=registry.example.com/k8s [CA_FILE=] [OUT=]
+	@$(kubecarry) images push $(release) -- $(call quote,REGISTRY)
+
+kubecarry: ## leave the tool, with today's kit in it, at bin/kubecarry
+	@scripts/build-tool.sh bin/kubecarry
+
+test: ## the quick tests, which need only Go, git and make
+	go test ./...
+
+test-full: bin/kubecarry ## the slow tests, on every release: see docs/development.md
+	scripts/test-full.sh
+
+lint: ## golangci-lint, go vet and shellcheck
+	scripts/lint.sh
+
+bin/kubecarry: $(sources)
+	@scripts/build-tool.sh $@

@@ -1,0 +1,148 @@
+package attest
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	slsa "github.com/in-toto/attestation/go/predicates/provenance/v1"
+	intoto "github.com/in-toto/attestation/go/v1"
+	"golang.org/x/mod/module"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/patches"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+const (
+	builderID = "https://github.com/kubecarry/kubecarry"
+	buildType = builderID + "/build/v1" // the format version of the parameters
+)
+
+// Recipe is what the user chose for a build. With the kit and kubecarry itself, it decides every digest.
+type Recipe struct {
+	Release      string            `json:"release"`
+	Stock        bool              `json:"stock"`
+	Revision     upstream.Revision `json:"revision,omitempty"` // none for stock
+	PlainVersion bool              `json:"plainVersion"`
+	Toolchain    string            `json:"toolchain"`
+	Platforms    []build.Platform  `json:"platforms"`
+	Base         string            `json:"base,omitempty"`
+}
+
+// Version is what a build of the source is called: v1.37.3+carry.1.
+// A -suffix would be a pre-release, which fails the kubeVersion checks of Helm charts.
+func (r Recipe) Version(source upstream.Source) string {
+	if r.Stock {
+		return source.Version
+	}
+	return source.Version + "+" + string(r.Revision)
+}
+
+// Source records a source as it was built.
+type Source struct {
+	Name    string `json:"name"`
+	Module  string `json:"module"`
+	Version string `json:"version"`
+	Hash    string `json:"hash"`   // of the module, as in go.sum
+	Lock    string `json:"lock"`   // upstream.Source.Digest
+	Commit  string `json:"commit"` // of the work tree, with the patches
+}
+
+// SourceOf records a source, with no commit yet.
+func SourceOf(source upstream.Source) Source {
+	hash := source.Hash(module.Version{Path: source.Module, Version: source.Version})
+	return Source{Name: source.Name, Module: source.Module, Version: source.Version, Hash: hash, Lock: source.Digest()}
+}
+
+// Inputs is all that went into a build.
+type Inputs struct {
+	Recipe
+	Tool    string          `json:"kubecarry"` // its version
+	Sources []Source        `json:"sources"`
+	Patches []patches.Patch `json:"patches"`
+}
+
+type externalParameters struct {
+	Component string `json:"component"`
+	Recipe
+}
+
+type internalParameters struct {
+	Sources []Source        `json:"sources"`
+	Patches []patches.Patch `json:"patches"`
+}
+
+// Provenance states how the image was made.
+func Provenance(image Image, in Inputs) (Statement, error) {
+	external, err1 := toStruct(externalParameters{image.Component, in.Recipe})
+	internal, err2 := toStruct(internalParameters{in.Sources, in.Patches})
+	if err := errors.Join(err1, err2); err != nil {
+		return Statement{}, err
+	}
+	definition := &slsa.BuildDefinition{BuildType: buildType, ExternalParameters: external, InternalParameters: internal}
+	for _, s := range in.Sources {
+		definition.ResolvedDependencies = append(definition.ResolvedDependencies, &intoto.ResourceDescriptor{
+			Name: s.Name, Uri: goPackageURL(s.Module, s.Version), Digest: map[string]string{"dirHash": dirHash(s.Hash)},
+		})
+	}
+	for _, p := range in.Patches {
+		definition.ResolvedDependencies = append(definition.ResolvedDependencies, &intoto.ResourceDescriptor{
+			Name: p.File, Digest: map[string]string{"sha256": p.SHA256},
+		})
+	}
+	predicate, err := protojson.Marshal(&slsa.Provenance{
+		BuildDefinition: definition,
+		RunDetails: &slsa.RunDetails{Builder: &slsa.Builder{
+			Id: builderID, Version: map[string]string{"kubecarry": in.Tool, "go": in.Toolchain},
+		}},
+	})
+	return image.statement(ProvenanceType, predicate), err
+}
+
+// Inputs reads back what Provenance wrote.
+func (s Statement) Inputs() (Inputs, error) {
+	var predicate struct {
+		BuildDefinition struct {
+			BuildType          string
+			ExternalParameters externalParameters
+			InternalParameters internalParameters
+		}
+		RunDetails struct {
+			Builder struct{ Version map[string]string }
+		}
+	}
+	if err := json.Unmarshal(s.Predicate, &predicate); err != nil {
+		return Inputs{}, fmt.Errorf("its provenance is damaged: %w", err)
+	}
+	definition := predicate.BuildDefinition
+	if definition.BuildType != buildType {
+		return Inputs{}, fmt.Errorf("its provenance has the build type %q: another tool made it, or a newer kubecarry", definition.BuildType)
+	}
+	return Inputs{
+		Recipe:  definition.ExternalParameters.Recipe,
+		Tool:    predicate.RunDetails.Builder.Version["kubecarry"],
+		Sources: definition.InternalParameters.Sources,
+		Patches: definition.InternalParameters.Patches,
+	}, nil
+}
+
+func toStruct(value any) (*structpb.Struct, error) {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	result := &structpb.Struct{}
+	return result, protojson.Unmarshal(text, result)
+}
+
+// dirHash spells a go.sum hash as in-toto does: in hexadecimal, with no prefix.
+func dirHash(h1 string) string {
+	sum, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(h1, "h1:")) // it has matched the module's own
+	return hex.EncodeToString(sum)
+}

@@ -1,0 +1,127 @@
+// Package images packs binaries as drop-in OCI images, and stores, pushes and checks them with their signatures.
+package images
+
+import (
+	"fmt"
+	"path"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images/attest"
+)
+
+// Labels of every image. They are signed with it, which a tag is not.
+const (
+	LabelComponent = "org.opencontainers.image.title"
+	LabelVersion   = "org.opencontainers.image.version" // v1.37.3+carry.1, or v1.37.3 for stock
+)
+
+// Contents is what goes into a component's image for one platform.
+type Contents struct {
+	Binary build.Binary
+	Runner build.Binary // if NeedsRunner
+	Base   v1.Image     // if not nil, its layers take the place of our system files
+}
+
+// Pack makes the index of one component, with an image for each platform, labelled with version.
+func Pack(version string, platforms []Contents) (v1.ImageIndex, error) {
+	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
+	for _, contents := range platforms {
+		config := contents.config(version)
+		image, err := contents.image(config)
+		if err != nil {
+			return nil, fmt.Errorf("packing %s: %w", contents.Binary.Component.Name, err)
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add:        image,
+			Descriptor: v1.Descriptor{Platform: config.Platform()},
+		})
+	}
+	return index, nil
+}
+
+// Executables lists the programs in the image, for its SBOM.
+func (c Contents) Executables() []attest.Executable {
+	shape := shapeOf(c.Binary.Component.Name)
+	executables := []attest.Executable{{Name: "/" + shape.binary, Binary: c.Binary}}
+	if shape.entrypoint == runnerPath {
+		executables = append(executables, attest.Executable{Name: "/" + runnerPath, Binary: c.Runner})
+	}
+	return executables
+}
+
+func (c Contents) config(version string) *v1.ConfigFile {
+	component, tree := c.Binary.Component.Name, c.Binary.Tree
+	shape := shapeOf(component)
+	return &v1.ConfigFile{
+		OS:           "linux",
+		Architecture: c.Binary.Platform.Arch(),
+		Created:      v1.Time{Time: tree.Source.Date},
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			User:       "0",
+			WorkingDir: "/",
+			Entrypoint: []string{"/" + shape.entrypoint},
+			Cmd:        shape.command,
+			Env: []string{
+				"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+				"SSL_CERT_FILE=/" + rootsPath,
+			},
+			Labels: map[string]string{
+				LabelComponent:                      component,
+				LabelVersion:                        version,
+				"org.opencontainers.image.created":  tree.Source.Date.Format(time.RFC3339),
+				"org.opencontainers.image.licenses": "Apache-2.0",
+				"org.opencontainers.image.revision": tree.Commit,
+				"org.opencontainers.image.source":   "https://github.com/kubernetes/" + path.Base(tree.Source.Module),
+			},
+		},
+	}
+}
+
+// image puts what changes least at the bottom, so that a new revision is one layer to pull.
+func (c Contents) image(config *v1.ConfigFile) (v1.Image, error) {
+	tree, shape := c.Binary.Tree, shapeOf(c.Binary.Component.Name)
+	licences, err := licenceFiles(tree.Source.Name, tree.Dir)
+	if err != nil {
+		return nil, err
+	}
+	var layers []v1.Layer
+	var contents []files
+	if c.Base == nil {
+		contents = append(contents, systemFiles())
+	} else if layers, err = c.Base.Layers(); err != nil {
+		return nil, err
+	}
+	if shape.entrypoint == runnerPath {
+		contents = append(contents, files{runnerPath: {mode: 0o755, from: c.Runner.Path}})
+	}
+	contents = append(contents, licences,
+		files{shape.binary: {mode: 0o755, from: c.Binary.Path, capability: shape.capability}})
+	for _, entries := range contents {
+		layer, err := newLayer(entries)
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer)
+	}
+
+	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+	if image, err = mutate.ConfigFile(image, config); err != nil {
+		return nil, err
+	}
+	var additions []mutate.Addendum
+	for _, layer := range layers {
+		addition := mutate.Addendum{Layer: layer, History: v1.History{Created: config.Created, CreatedBy: "kubecarry"}}
+		if kind, _ := layer.MediaType(); kind == types.DockerLayer { // the same bytes, but tools refuse a mix of names
+			addition.MediaType = types.OCILayer
+		}
+		additions = append(additions, addition)
+	}
+	return mutate.Append(image, additions...)
+}

@@ -1,0 +1,121 @@
+package images
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/internal/plain"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+// The entries of a built release's folder.
+const (
+	ReleaseFile   = "release.json"
+	PublicKeyFile = "cosign.pub"
+	BinDir        = "bin"
+	ImagesDir     = "images"
+)
+
+const releaseFormat = 1
+
+// Release is a built release: a folder, and its release.json.
+type Release struct {
+	Dir string `json:"-"`
+
+	Format  int    `json:"format"`
+	Version string `json:"version"`
+	attest.Inputs
+	Overrides Overrides   `json:"overrides,omitzero"`
+	Images    []Reference `json:"images"`
+}
+
+// Overrides are the choices of a build that differ from the lock's.
+type Overrides struct {
+	Revision  upstream.Revision `json:"revision,omitempty"`
+	Toolchain string            `json:"toolchain,omitempty"`
+}
+
+// Reference names a component's image.
+type Reference struct {
+	Component string `json:"component"`
+	Tag       string `json:"tag"`
+	Digest    string `json:"digest"` // of the index
+}
+
+// String has both the tag and the digest: a digest alone breaks `kubeadm upgrade plan`.
+func (r Reference) String() string { return r.Component + ":" + r.Tag + "@" + r.Digest }
+
+// ImageDir is the OCI layout of a component.
+func (r Release) ImageDir(component string) string { return filepath.Join(r.Dir, ImagesDir, component) }
+
+// BinDir holds the binaries of a platform.
+func (r Release) BinDir(platform build.Platform) string {
+	return filepath.Join(r.Dir, BinDir, strings.ReplaceAll(string(platform), "/", "-"))
+}
+
+// Write writes release.json.
+func (r Release) Write() error {
+	r.Format = releaseFormat
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.Dir, ReleaseFile), append(text, '\n'), 0o666)
+}
+
+// ReadRelease reads the release.json in dir. The error is fs.ErrNotExist when there is none.
+func ReadRelease(dir string) (Release, error) {
+	r, file := Release{Dir: dir}, filepath.Join(dir, ReleaseFile)
+	text, err := plain.ReadFile(file, 16)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Release{}, fmt.Errorf("%s holds no built release: %w", dir, err)
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	if r.Format > releaseFormat {
+		return Release{}, fmt.Errorf("%s has format %d, newer than this kubecarry reads (%d)\nUpgrade kubecarry.", file, r.Format, releaseFormat)
+	}
+	if err == nil {
+		err = r.check()
+	}
+	if err != nil {
+		return Release{}, fmt.Errorf("%s is damaged: %w\nDelete %s, and build the release again.", file, err, dir)
+	}
+	return r, nil
+}
+
+func (r Release) check() error {
+	if r.Format != releaseFormat || len(r.Images) == 0 {
+		return errors.New("it has no format or no images")
+	}
+	for _, image := range r.Images {
+		if found, err := build.Select([]string{image.Component}, nil); err != nil || found[0].Name != image.Component {
+			return fmt.Errorf("%q is not a component", image.Component)
+		}
+	}
+	return nil
+}
+
+// Open opens the release's images, in the order of Images.
+func (r Release) Open() ([]Signed, error) {
+	var all []Signed
+	for _, want := range r.Images {
+		s, err := ReadLayout(r.ImageDir(want.Component))
+		if err != nil {
+			return nil, err
+		}
+		if got := (Reference{want.Component, s.Tag, s.Digest.String()}); got != want {
+			return nil, fmt.Errorf("%s holds %s, but %s names %s\nBuild the release again.", s.Name, got, ReleaseFile, want)
+		}
+		all = append(all, s)
+	}
+	return all, nil
+}

@@ -1,0 +1,79 @@
+package sign
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/sigstore/cosign/v2/pkg/cosign"
+	"github.com/sigstore/cosign/v2/pkg/oci"
+	"github.com/sigstore/cosign/v2/pkg/oci/static"
+	"github.com/sigstore/cosign/v2/pkg/types"
+	"github.com/sigstore/sigstore/pkg/signature/dsse"
+	"github.com/sigstore/sigstore/pkg/signature/options"
+	"github.com/sigstore/sigstore/pkg/signature/payload"
+)
+
+// Sign signs an image's digest. The registry is not known yet, so the claim names only the component.
+func (k Key) Sign(ctx context.Context, component string, digest v1.Hash) (oci.Signature, error) {
+	claim, err := json.Marshal(payload.SimpleContainerImage{Critical: payload.Critical{
+		Identity: payload.Identity{DockerReference: component},
+		Image:    payload.Image{DockerManifestDigest: digest.String()},
+		Type:     payload.CosignSignatureType,
+	}})
+	if err != nil {
+		return nil, err
+	}
+	signed, err := k.signer.SignMessage(bytes.NewReader(claim), options.WithContext(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("signing %s: %w", component, err)
+	}
+	return static.NewSignature(claim, base64.StdEncoding.EncodeToString(signed))
+}
+
+// Attest signs an in-toto statement.
+func (k Key) Attest(ctx context.Context, predicateType string, statement []byte) (oci.Signature, error) {
+	signer := dsse.WrapSigner(k.signer, types.IntotoPayloadType)
+	envelope, err := signer.SignMessage(bytes.NewReader(statement), options.WithContext(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("signing an attestation: %w", err)
+	}
+	return static.NewAttestation(envelope,
+		static.WithLayerMediaType(types.DssePayloadType),
+		static.WithAnnotations(map[string]string{"predicateType": predicateType}))
+}
+
+// Check fails unless this key made the signature or attestation, about this very digest.
+func (k PublicKey) Check(ctx context.Context, signed oci.Signature, digest v1.Hash) (err error) {
+	// Without a claim verifier, cosign accepts a signature that was made for any image.
+	check := &cosign.CheckOpts{SigVerifier: k.verifier, IgnoreTlog: true, Offline: true}
+	if isAttestation(signed) {
+		check.ClaimVerifier = cosign.IntotoSubjectClaimVerifier
+		_, err = cosign.VerifyBlobAttestation(ctx, signed, digest, check)
+	} else {
+		check.ClaimVerifier = cosign.SimpleClaimVerifier
+		_, err = cosign.VerifyImageSignature(ctx, signed, digest, check)
+	}
+	return err
+}
+
+// Claim is what a signature or attestation says, which unlike the signature is the same each time. It checks nothing.
+func Claim(signed oci.Signature) ([]byte, error) {
+	content, err := signed.Payload()
+	if err != nil || !isAttestation(signed) {
+		return content, err
+	}
+	var envelope struct {
+		Payload []byte `json:"payload"`
+	}
+	err = json.Unmarshal(content, &envelope)
+	return envelope.Payload, err
+}
+
+func isAttestation(signed oci.Signature) bool {
+	kind, _ := signed.MediaType()
+	return kind == types.DssePayloadType
+}

@@ -1,0 +1,155 @@
+// Package sign makes and checks cosign's signatures and attestations with a key. It contacts no public log.
+package sign
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/sigstore/cosign/v2/pkg/cosign"
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+	"github.com/sigstore/sigstore/pkg/signature"
+	"github.com/sigstore/sigstore/pkg/signature/kms"
+
+	"github.com/kubecarry/kubecarry/internal/disk"
+	"github.com/kubecarry/kubecarry/internal/plain"
+	"github.com/kubecarry/kubecarry/internal/progress"
+)
+
+// PublicKey checks signatures.
+type PublicKey struct {
+	PEM      []byte
+	verifier signature.Verifier
+}
+
+// Key makes signatures.
+type Key struct {
+	PublicKey
+	signer signature.Signer
+}
+
+func password(bool) ([]byte, error) { return []byte(os.Getenv("COSIGN_PASSWORD")), nil }
+
+// LoadKey opens a private key as cosign names one: a file, env://VARIABLE, or a KMS URI that a
+// sigstore-kms-SCHEME program on PATH serves. COSIGN_PASSWORD decrypts the first two.
+func LoadKey(ctx context.Context, ref string) (Key, error) {
+	signer, err := loadSigner(ctx, ref)
+	if err != nil {
+		return Key{}, err
+	}
+	public, err := publicKey(ref, signer)
+	return Key{PublicKey: public, signer: signer}, err
+}
+
+func loadSigner(ctx context.Context, ref string) (signature.SignerVerifier, error) {
+	if isKMS(ref) {
+		return openKMS(ctx, ref)
+	}
+	text, err := readKey(ref)
+	if err != nil {
+		return nil, err
+	}
+	secret, _ := password(false)
+	signer, err := cosign.LoadPrivateKey(text, secret, nil)
+	switch {
+	case err == nil:
+		return signer, nil
+	case strings.Contains(err.Error(), "decryption failed"):
+		return nil, fmt.Errorf("wrong password for the key %s\nSet COSIGN_PASSWORD to the password that it was made with.", ref)
+	}
+	return nil, fmt.Errorf("%s is not a cosign private key (%w)\n"+
+		"Give the cosign.key that `cosign generate-key-pair` or `cosign import-key-pair` writes.", ref, err)
+}
+
+// LoadPublicKey opens a PEM file, env://VARIABLE or a KMS URI.
+func LoadPublicKey(ctx context.Context, ref string) (PublicKey, error) {
+	if isKMS(ref) {
+		key, err := LoadKey(ctx, ref)
+		return key.PublicKey, err
+	}
+	text, err := readKey(ref)
+	if err != nil {
+		return PublicKey{}, err
+	}
+	key, err := cryptoutils.UnmarshalPEMToPublicKey(text)
+	if err != nil {
+		return PublicKey{}, fmt.Errorf("%s is not a public key (%w)\nGive the cosign.pub that came with the images.", ref, err)
+	}
+	verifier, err := signature.LoadDefaultVerifier(key, *cosign.GetDefaultLoadOptions(nil)...)
+	if err != nil {
+		return PublicKey{}, fmt.Errorf("the key %s: %w", ref, err)
+	}
+	return publicKey(ref, verifier)
+}
+
+func publicKey(ref string, verifier signature.Verifier) (PublicKey, error) {
+	key, err := verifier.PublicKey()
+	if err != nil {
+		return PublicKey{}, fmt.Errorf("the key %s: %w", ref, err)
+	}
+	text, err := cryptoutils.MarshalPublicKeyToPEM(key)
+	return PublicKey{PEM: text, verifier: verifier}, err
+}
+
+func isKMS(ref string) bool { return strings.Contains(ref, "://") && !strings.HasPrefix(ref, "env://") }
+
+func openKMS(ctx context.Context, ref string) (signature.SignerVerifier, error) {
+	signer, err := kms.Get(ctx, ref, crypto.SHA256)
+	if err != nil {
+		scheme, _, _ := strings.Cut(ref, "://")
+		return nil, fmt.Errorf("the key %s: %w\nA KMS key needs the plugin program sigstore-kms-%s on PATH.", ref, err, scheme)
+	}
+	return signer, nil
+}
+
+func readKey(ref string) ([]byte, error) {
+	if variable, found := strings.CutPrefix(ref, "env://"); found {
+		if os.Getenv(variable) == "" {
+			return nil, fmt.Errorf("the key %s is empty\nSet %s to the text of the key file.", ref, variable)
+		}
+		return []byte(os.Getenv(variable)), nil
+	}
+	text, err := plain.ReadFile(ref, 1)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the key %s: %w", ref, err)
+	}
+	return text, nil
+}
+
+// DefaultKey returns the path of the user's own key, and makes that key if there is none.
+func DefaultKey(ctx context.Context, report progress.Func) (string, error) {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("there is no folder to keep a signing key in (%w)\nGive a key with --key.", err)
+	}
+	folder, err := disk.Lock(ctx, filepath.Join(config, "kubecarry"), nil)
+	if err != nil {
+		return "", err
+	}
+	defer folder.Unlock()
+	path := filepath.Join(folder.Path, "cosign.key")
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return path, err
+	}
+	pair, err := cosign.GenerateKeyPair(password)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(folder.Path, 0o700); err != nil {
+		return "", err
+	}
+	if err := renameio.WriteFile(filepath.Join(folder.Path, "cosign.pub"), pair.PublicBytes, 0o644); err != nil {
+		return "", err
+	}
+	if err := renameio.WriteFile(path, pair.PrivateBytes, 0o600); err != nil {
+		return "", err
+	}
+	report.Note("made a signing key at %s. Keep it safe, and use it for every build, or give your own with --key", path)
+	return path, nil
+}

@@ -1,0 +1,202 @@
+package images
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/sigstore/cosign/v2/pkg/oci"
+	"github.com/sigstore/cosign/v2/pkg/oci/empty"
+	"github.com/sigstore/cosign/v2/pkg/oci/mutate"
+	"github.com/sigstore/cosign/v2/pkg/oci/signature"
+
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/images/sign"
+)
+
+// The endings of the tags under which cosign keeps what belongs to a digest.
+const (
+	signatures   = ".sig"
+	attestations = ".att"
+)
+
+func attachmentTag(digest v1.Hash, kind string) string {
+	return digest.Algorithm + "-" + digest.Hex + kind
+}
+
+// Tag is the image tag for a version. A tag cannot hold a plus sign.
+func Tag(version string) string { return strings.ReplaceAll(version, "+", "_") }
+
+// Signed is one component's index with its signatures and attestations, wherever they are stored.
+type Signed struct {
+	Name   string // where it came from, for messages
+	Tag    string // "" when it was named by digest alone
+	Digest v1.Hash
+	Index  v1.ImageIndex
+
+	attached map[string]v1.Image // by attachmentTag
+}
+
+// Sign signs the index and each of its images, and attaches the statements to all of them,
+// so that a policy holds whether it sees the index or the image that a node pulled.
+func Sign(ctx context.Context, index v1.ImageIndex, about attest.Image, statements []attest.Statement, key sign.Key) (Signed, error) {
+	s := Signed{Name: about.Component, Tag: Tag(about.Version), Digest: about.Digests[0], Index: index, attached: map[string]v1.Image{}}
+	var envelopes []oci.Signature
+	for _, statement := range statements {
+		text, err := json.Marshal(statement)
+		if err != nil {
+			return Signed{}, err
+		}
+		envelope, err := key.Attest(ctx, statement.PredicateType, text)
+		if err != nil {
+			return Signed{}, err
+		}
+		envelopes = append(envelopes, envelope)
+	}
+	for _, digest := range about.Digests {
+		signed, err := key.Sign(ctx, about.Component, digest)
+		if err != nil {
+			return Signed{}, err
+		}
+		for kind, list := range map[string][]oci.Signature{signatures: {signed}, attestations: envelopes} {
+			if s.attached[attachmentTag(digest, kind)], err = attachment(list); err != nil {
+				return Signed{}, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// Digests lists the digest of the index, then those of its images.
+func Digests(index v1.ImageIndex) ([]v1.Hash, error) {
+	digest, err := index.Digest()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	digests := []v1.Hash{digest}
+	for _, image := range manifest.Manifests {
+		digests = append(digests, image.Digest)
+	}
+	return digests, nil
+}
+
+// attachment holds signatures or attestations as cosign does: as the layers of an image.
+func attachment(list []oci.Signature) (v1.Image, error) {
+	return mutate.AppendSignatures(empty.Signatures(), false, list...)
+}
+
+// maxAttached is cosign's own limit on the signatures, or attestations, of one digest.
+const maxAttached = 100
+
+// listAttached undoes attachment. A nil image holds nothing.
+func listAttached(image v1.Image) ([]oci.Signature, error) {
+	if image == nil {
+		return nil, nil
+	}
+	manifest, err := image.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	if len(manifest.Layers) > maxAttached {
+		return nil, fmt.Errorf("it has %d signatures or attestations, and the limit is %d", len(manifest.Layers), maxAttached)
+	}
+	var list []oci.Signature
+	for _, descriptor := range manifest.Layers {
+		layer, err := image.LayerByDigest(descriptor.Digest)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, signature.New(layer, descriptor))
+	}
+	return list, nil
+}
+
+func statementOf(envelope oci.Signature) (statement attest.Statement, err error) {
+	text, err := sign.Claim(envelope)
+	if err == nil {
+		err = json.Unmarshal(text, &statement)
+	}
+	return statement, err
+}
+
+// Origin is what an image says of itself.
+type Origin struct {
+	Component string `json:"component"`
+	Version   string `json:"version"`
+	Digest    string `json:"digest"`
+	attest.Inputs
+}
+
+// Origin reads the labels and the provenance without checking who wrote them. Verify checks.
+func (s Signed) Origin() (Origin, error) {
+	envelopes, err := listAttached(s.attached[attachmentTag(s.Digest, attestations)])
+	if err == nil {
+		var origin Origin
+		if origin, err = s.origin(envelopes); err == nil {
+			return origin, nil
+		}
+	}
+	return Origin{}, fmt.Errorf("%s: %w", s.Name, err)
+}
+
+// origin believes the newest provenance among the envelopes.
+func (s Signed) origin(envelopes []oci.Signature) (Origin, error) {
+	origin := Origin{Digest: s.Digest.String()}
+	problem := errors.New("it has no provenance: kubecarry did not build it, or it was copied without its attestations")
+	for _, envelope := range envelopes {
+		if statement, err := statementOf(envelope); err == nil && statement.PredicateType == attest.ProvenanceType {
+			if inputs, err := statement.Inputs(); err == nil || problem != nil {
+				origin.Inputs, problem = inputs, err
+			}
+		}
+	}
+	if problem != nil {
+		return Origin{}, problem
+	}
+	images, err := platformImages(s.Index)
+	if err != nil {
+		return Origin{}, err
+	}
+	config, err := images[0].ConfigFile()
+	if err != nil {
+		return Origin{}, err
+	}
+	origin.Component, origin.Version = config.Config.Labels[LabelComponent], config.Config.Labels[LabelVersion]
+	return origin, nil
+}
+
+type platformImage struct {
+	v1.Image
+	descriptor v1.Descriptor
+	platform   string
+}
+
+// platformImages lists the images of an index. There is at least one.
+func platformImages(index v1.ImageIndex) ([]platformImage, error) {
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	var images []platformImage
+	for _, descriptor := range manifest.Manifests {
+		image, err := index.Image(descriptor.Digest)
+		if err != nil {
+			return nil, err
+		}
+		if descriptor.Platform == nil {
+			return nil, fmt.Errorf("the image %s names no platform", descriptor.Digest)
+		}
+		images = append(images, platformImage{image, descriptor, descriptor.Platform.String()})
+	}
+	if len(images) == 0 {
+		return nil, errors.New("the index has no image")
+	}
+	return images, nil
+}

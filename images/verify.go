@@ -1,0 +1,144 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/sigstore/cosign/v2/pkg/oci"
+
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/images/sign"
+)
+
+// Verify opens the images that target names, as Open does, and verifies each.
+func (r Registry) Verify(ctx context.Context, target string, key sign.PublicKey) ([]Origin, error) {
+	all, err := r.Open(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	var origins []Origin
+	for _, image := range all {
+		r.Progress.Stage("checking %s", image.Name)
+		origin, err := image.Verify(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		origins = append(origins, origin)
+	}
+	return origins, nil
+}
+
+// Verify checks that key signed the index, each of its images, an SBOM and provenance, and that every byte is
+// what was signed. It returns what the image, now believed, says of itself.
+func (s Signed) Verify(ctx context.Context, key sign.PublicKey) (Origin, error) {
+	origin, err := s.verify(ctx, key)
+	if err != nil {
+		return Origin{}, fmt.Errorf("%s does not verify: %w\nDo not run it. Check the key, or fetch or build the image again.", s.Name, err)
+	}
+	return origin, nil
+}
+
+func (s Signed) verify(ctx context.Context, key sign.PublicKey) (Origin, error) {
+	if err := checkBytes("index", s.Digest, s.Index.RawManifest); err != nil {
+		return Origin{}, err
+	}
+	if _, err := s.trusted(ctx, key, s.Digest, signatures); err != nil {
+		return Origin{}, err
+	}
+	images, err := platformImages(s.Index)
+	if err != nil {
+		return Origin{}, err
+	}
+	for _, image := range images {
+		if _, err = s.trusted(ctx, key, image.descriptor.Digest, signatures); err == nil {
+			err = checkBlobs(image)
+		}
+		if err != nil {
+			return Origin{}, fmt.Errorf("%s: %w", image.platform, err)
+		}
+	}
+	envelopes, err := s.trusted(ctx, key, s.Digest, attestations)
+	if err != nil {
+		return Origin{}, err
+	}
+	if !slices.ContainsFunc(envelopes, func(envelope oci.Signature) bool {
+		statement, err := statementOf(envelope)
+		return err == nil && statement.PredicateType == attest.SBOMType
+	}) {
+		return Origin{}, fmt.Errorf("this key has attested no SBOM for %s", s.Digest)
+	}
+	return s.origin(envelopes)
+}
+
+// trusted returns the signatures or attestations that key made for digest. There is at least one.
+func (s Signed) trusted(ctx context.Context, key sign.PublicKey, digest v1.Hash, kind string) ([]oci.Signature, error) {
+	what := map[string]string{signatures: "signature", attestations: "attestation"}[kind]
+	all, err := listAttached(s.attached[attachmentTag(digest, kind)])
+	if err != nil {
+		return nil, err
+	}
+	var good []oci.Signature
+	refusal := fmt.Errorf("there is no %s for %s", what, digest)
+	for _, signed := range all {
+		if err := key.Check(ctx, signed, digest); err != nil {
+			refusal = fmt.Errorf("the %s was made with another key or for another image (%w)", what, err)
+		} else {
+			good = append(good, signed)
+		}
+	}
+	if len(good) == 0 {
+		return nil, refusal
+	}
+	return good, nil
+}
+
+// checkBlobs hashes all that the image refers to. A signature covers only digests, and nothing
+// makes a file in a layout match the digest that it is named for.
+func checkBlobs(image platformImage) error {
+	if err := checkBytes("manifest", image.descriptor.Digest, image.RawManifest); err != nil {
+		return err
+	}
+	manifest, err := image.Manifest()
+	if err != nil {
+		return err
+	}
+	if err := checkBytes("configuration", manifest.Config.Digest, image.RawConfigFile); err != nil {
+		return err
+	}
+	for _, descriptor := range manifest.Layers {
+		if err := checkLayer(image, descriptor.Digest); err != nil {
+			return fmt.Errorf("the layer %s is damaged or was changed: %w", descriptor.Digest, err)
+		}
+	}
+	return nil
+}
+
+func checkLayer(image v1.Image, want v1.Hash) error {
+	layer, err := image.LayerByDigest(want)
+	if err != nil {
+		return err
+	}
+	content, err := layer.Compressed()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	got, _, err := v1.SHA256(content)
+	if err == nil && got != want {
+		return fmt.Errorf("its bytes hash to %s", got)
+	}
+	return err
+}
+
+func checkBytes(what string, want v1.Hash, read func() ([]byte, error)) error {
+	content, err := read()
+	if err != nil {
+		return err
+	}
+	if got := digestOf(content); got != want {
+		return fmt.Errorf("the %s %s is damaged or was changed: its bytes hash to %s", what, want, got)
+	}
+	return nil
+}

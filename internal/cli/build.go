@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"go/version"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/internal/pipeline"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+func buildCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "build --release MINOR",
+		Short: "Make reproducible, signed images from a pinned release and the kit's patches",
+		Args:  cobra.NoArgs,
+	}
+	name, out, clouds := releaseFlag(cmd), outFlag(cmd), cloudFlag(cmd)
+	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd)
+	names := cmd.Flags().StringSlice("component", nil, "build this `component`, in place of the three of the control plane")
+	var flags recipeFlags
+	flags.add(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		kit, release, err := openRelease(cmd, *name)
+		if err != nil {
+			return err
+		}
+		recipe, err := flags.recipe(release)
+		if err != nil {
+			return usageError{err}
+		}
+		components, err := build.Select(*names, *clouds)
+		if err != nil {
+			return usageError{err}
+		}
+		plan, err := kit.Plan(release, recipe, components)
+		if err != nil {
+			return err
+		}
+		built, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) (images.Release, error) {
+			return b.Build(cmd.Context(), plan, *out, *key)
+		})
+		if err != nil {
+			return err
+		}
+		return output.print(cmd, built, func(w io.Writer) {
+			fmt.Fprintf(w, "Signed images of %s are in %s:\n", built.Version, built.Dir)
+			for _, image := range built.Images {
+				fmt.Fprintf(w, "  %s\n", image)
+			}
+			printNext(w, cmd, plan)
+		})
+	}
+	return cmd
+}
+
+type recipeFlags struct {
+	platforms                 []string
+	stock, plainVersion       bool
+	revision, toolchain, base string
+}
+
+func (f *recipeFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.platforms, "platform", nil, "build for this `platform`: linux/amd64, linux/arm64 (default "+string(build.Host)+")")
+	flags.BoolVar(&f.stock, "stock", false, "build without the patches")
+	flags.BoolVar(&f.plainVersion, "plain-version", false, "have the binaries report upstream's version, for tools that choke on +")
+	flags.StringVar(&f.revision, "revision", "", "use this `revision`, such as 2 or carry.2, in place of the lock's")
+	flags.StringVar(&f.toolchain, "toolchain", "", "use this Go `version`, such as go1.26.11, in place of the lock's")
+	flags.StringVar(&f.base, "base", "", "build on this `image`, named by its digest (default: none)")
+}
+
+func (f *recipeFlags) recipe(release upstream.Release) (recipe attest.Recipe, err error) {
+	recipe = pipeline.DefaultRecipe(release)
+	recipe.Stock, recipe.PlainVersion, recipe.Base = f.stock, f.plainVersion, f.base
+	if f.revision != "" {
+		if f.stock {
+			return recipe, errors.New("a stock build has no revision: leave out --stock or --revision")
+		}
+		if recipe.Revision, err = release.Revision.With(f.revision); err != nil {
+			return recipe, err
+		}
+	}
+	if f.toolchain != "" {
+		if recipe.Toolchain = "go" + strings.TrimPrefix(strings.ToLower(f.toolchain), "go"); !version.IsValid(recipe.Toolchain) {
+			return recipe, fmt.Errorf("%q is not a Go version such as go1.26.11", f.toolchain)
+		}
+	}
+	if f.base != "" {
+		if err := images.CheckBase(f.base); err != nil {
+			return recipe, err
+		}
+	}
+	recipe.Platforms, err = build.Platforms(f.platforms)
+	return recipe, err
+}
+
+// printNext gives the commands that follow a build, ready to paste.
+func printNext(w io.Writer, cmd *cobra.Command, plan pipeline.Plan) {
+	self, where := shellWord(os.Args[0]), " --release "+plan.Recipe.Release
+	for _, name := range []string{"kit", "out"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			where += fmt.Sprintf(" --%s %s", name, shellWord(flag.Value.String()))
+		}
+	}
+	if plan.Recipe.Stock {
+		fmt.Fprintf(w, "Next, push them:\n  %s images push REGISTRY/PREFIX%s --stock\n", self, where)
+		return
+	}
+	clouds := ""
+	for _, c := range plan.Components {
+		if c.Cloud != "" {
+			clouds += " --cloud " + c.Cloud
+		}
+	}
+	fmt.Fprintf(w, "Next, prove the patches and push:\n  %s verify%s%s\n  %s images push REGISTRY/PREFIX%s\n", self, where, clouds, self, where)
+}

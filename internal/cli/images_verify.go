@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/sign"
+	"github.com/kubecarry/kubecarry/internal/progress"
+)
+
+const imageTarget = "an image in a registry, or a folder such as out/1.37"
+
+func imagesVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify REF|DIR --key cosign.pub",
+		Short: "Check the signatures, attestations and every byte of images",
+		Args:  one(imageTarget),
+	}
+	caFile, output := caFileFlag(cmd), outputFlag(cmd)
+	keyRef := cmd.Flags().String("key", "", "the public `key` that you trust: a file, env://VARIABLE or a KMS URI")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *keyRef == "" {
+			return usagef("give the public key that you trust: --key cosign.pub")
+		}
+		key, err := sign.LoadPublicKey(cmd.Context(), *keyRef)
+		if err != nil {
+			return err
+		}
+		verified, err := withProgress(cmd, func(report progress.Func) ([]images.Origin, error) {
+			return images.Registry{CAFile: *caFile, Progress: report}.Verify(cmd.Context(), args[0], key)
+		})
+		if err != nil {
+			return err
+		}
+		return output.print(cmd, verified, func(w io.Writer) {
+			for _, image := range verified {
+				fmt.Fprintf(w, "ok  %s\n", images.Reference{Component: image.Component, Tag: images.Tag(image.Version), Digest: image.Digest})
+				fmt.Fprintf(w, "    signed, with an SBOM and provenance; built with %s for %v\n", image.Toolchain, image.Platforms)
+				for _, patch := range image.Patches {
+					fmt.Fprintf(w, "    patch %s\n", patch.Name)
+				}
+			}
+		})
+	}
+	return cmd
+}

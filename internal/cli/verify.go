@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/internal/pipeline"
+	"github.com/kubecarry/kubecarry/verify"
+	"github.com/kubecarry/kubecarry/verify/curated"
+)
+
+func verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify --release MINOR [SCENARIO]...",
+		Short: "Run the proofs and guards on stock and on patched, side by side",
+		Long: "Run the proofs and guards on stock and on patched, side by side, then the unit tests of the\n" +
+			"patched packages (as a scenario: " + curated.UnitTests + "). What is missing is built first.",
+	}
+	name, out, clouds := releaseFlag(cmd), outFlag(cmd), cloudFlag(cmd)
+	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd, "junit")
+	buildOnly := cmd.Flags().Bool("build-only", false, "stop once all is built, so that the run itself needs no network")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		v := pipeline.Verification{Out: *out, Key: *key}
+		if v.Kit, v.Release, err = openRelease(cmd, *name); err != nil {
+			return err
+		}
+		if err := choose(&v, args, *clouds); err != nil {
+			return usageError{err}
+		}
+		if *buildOnly {
+			prepared, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) (pipeline.Prepared, error) { return b.Prepare(cmd.Context(), v) })
+			if err != nil {
+				return err
+			}
+			dirs := map[string]string{"stock": prepared.Stock.Dir, "patched": prepared.Patched.Dir, "etcd": prepared.Etcd}
+			return output.print(cmd, dirs, func(w io.Writer) {
+				fmt.Fprintf(w, "stock\t%s\npatched\t%s\netcd\t%s\n", dirs["stock"], dirs["patched"], dirs["etcd"])
+			})
+		}
+		rows, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) ([]verify.Row, error) { return b.Verify(cmd.Context(), v) })
+		if err != nil {
+			return err
+		}
+		writers := map[string]func(io.Writer, []verify.Row) error{"text": verify.WriteTable, "json": verify.WriteJSON, "junit": verify.WriteJUnit}
+		if err = writers[output.format](cmd.OutOrStdout(), rows); err == nil && verify.Problems(rows) > 0 {
+			return errFound
+		}
+		return err
+	}
+	return cmd
+}
+
+// choose fills in the scenarios, and the components that they need. Naming a cloud's scenario brings in that cloud.
+func choose(v *pipeline.Verification, names, clouds []string) error {
+	asked, err := build.Select(nil, clouds)
+	if err != nil {
+		return err
+	}
+	clouds = nil
+	for _, c := range asked {
+		clouds = append(clouds, c.Cloud)
+	}
+	if v.Scenarios, v.UnitTests, err = curated.Select(names, clouds); err != nil {
+		return err
+	}
+	for _, s := range v.Scenarios {
+		clouds = append(clouds, s.Cloud)
+	}
+	v.Components, err = build.Select(nil, clouds)
+	return err
+}

@@ -1,0 +1,161 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/images/sign"
+	"github.com/kubecarry/kubecarry/internal/disk"
+	"github.com/kubecarry/kubecarry/patches"
+)
+
+// Build makes the plan's signed images in their folder under out, unless they are there already.
+// With no keyRef it signs with the user's own key. If it fails, the folder stays as it was.
+func (b Builder) Build(ctx context.Context, plan Plan, out, keyRef string) (images.Release, error) {
+	dir := OutDir(out, plan.Recipe.Release, plan.Recipe.Stock)
+	key, err := b.loadKey(ctx, keyRef, dir)
+	if err != nil {
+		return images.Release{}, err
+	}
+	folder, err := disk.Lock(ctx, dir, b.Progress)
+	if err != nil {
+		return images.Release{}, err
+	}
+	defer folder.Unlock()
+	if upToDate(dir, plan) && signedBy(dir, key) {
+		b.Progress.Stage("%s is up to date", dir)
+		return images.ReadRelease(dir)
+	}
+	if err := checkReplaceable(dir); err != nil {
+		return images.Release{}, err
+	}
+
+	w, err := b.open(ctx, plan)
+	if err != nil {
+		return images.Release{}, err
+	}
+	defer w.close()
+	all, err := w.pack(ctx)
+	if err != nil {
+		return images.Release{}, err
+	}
+	b.Progress.Stage("signing")
+	if err := folder.Replace(func(aside string) error { return w.write(ctx, aside, all, key) }); err != nil {
+		return images.Release{}, err
+	}
+	return images.ReadRelease(dir)
+}
+
+func (b Builder) loadKey(ctx context.Context, ref, outDir string) (key sign.Key, err error) {
+	if ref == "" {
+		if ref, err = sign.DefaultKey(ctx, b.Progress); err != nil {
+			return sign.Key{}, err
+		}
+	}
+	file, err1 := filepath.Abs(ref)
+	dir, err2 := filepath.Abs(outDir)
+	if err := errors.Join(err1, err2); err != nil {
+		return sign.Key{}, err
+	}
+	if strings.HasPrefix(file, dir+string(filepath.Separator)) {
+		return sign.Key{}, fmt.Errorf("the key %s is inside %s, which each build replaces\nKeep the key somewhere else.", ref, outDir)
+	}
+	return sign.LoadKey(ctx, ref)
+}
+
+func signedBy(dir string, key sign.Key) bool {
+	public, err := os.ReadFile(filepath.Join(dir, images.PublicKeyFile))
+	return err == nil && bytes.Equal(public, key.PEM)
+}
+
+// checkReplaceable keeps a build from deleting files that no build wrote.
+func checkReplaceable(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	isRelease := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == stampFile || e.Name() == images.ReleaseFile })
+	for _, entry := range entries {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && (!isRelease || !slices.Contains(built, name)) {
+			return fmt.Errorf("a build replaces %s whole, but it did not write %s\nMove that away, or choose another --out.",
+				dir, filepath.Join(dir, name))
+		}
+	}
+	return nil
+}
+
+// write fills dir with a built release.
+func (w *workspace) write(ctx context.Context, dir string, all []packed, key sign.Key) error {
+	release := images.Release{Dir: dir, Version: w.plan.Version, Overrides: w.plan.Overrides, Inputs: w.inputs(w.plan.Components...)}
+	for _, p := range all {
+		signed, err := p.sign(ctx, w.inputs(p.component), key)
+		if err != nil {
+			return err
+		}
+		if err := signed.Write(release.ImageDir(p.component.Name)); err != nil {
+			return err
+		}
+		for _, contents := range p.contents {
+			if err := copyProgram(contents.Binary.Path, release.BinDir(contents.Binary.Platform)); err != nil {
+				return err
+			}
+		}
+		release.Images = append(release.Images, images.Reference{Component: p.component.Name, Tag: signed.Tag, Digest: signed.Digest.String()})
+	}
+	if err := errors.Join(release.Write(), os.WriteFile(filepath.Join(dir, images.PublicKeyFile), key.PEM, 0o666)); err != nil {
+		return err
+	}
+	return errors.Join(writeStamp(dir, w.plan), ctx.Err())
+}
+
+// inputs records what went into the components' images.
+func (w *workspace) inputs(components ...build.Component) attest.Inputs {
+	in := w.plan.inputs(components...)
+	for i, source := range in.Sources {
+		tree := slices.IndexFunc(w.trees, func(t patches.Applied) bool { return t.Source.Name == source.Name })
+		in.Sources[i].Commit = w.trees[tree].Commit
+	}
+	return in
+}
+
+func (p packed) sign(ctx context.Context, in attest.Inputs, key sign.Key) (images.Signed, error) {
+	digests, err := images.Digests(p.index)
+	if err != nil {
+		return images.Signed{}, err
+	}
+	about := attest.Image{Component: p.component.Name, Version: p.version, Digests: digests}
+	var executables []attest.Executable
+	for _, contents := range p.contents {
+		executables = append(executables, contents.Executables()...)
+	}
+	sbom, err := attest.SBOM(about, executables, in.Tool)
+	if err != nil {
+		return images.Signed{}, err
+	}
+	provenance, err := attest.Provenance(about, in)
+	if err != nil {
+		return images.Signed{}, err
+	}
+	return images.Sign(ctx, p.index, about, []attest.Statement{sbom, provenance}, key)
+}
+
+func copyProgram(path, dir string) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, filepath.Base(path)), content, 0o777)
+}

@@ -1,0 +1,124 @@
+// Package pipeline joins the stages: pin, patch, compile, pack, sign and prove.
+package pipeline
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/patches"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+// Kit is a pair of folders: the pinned releases and the patches.
+type Kit struct{ Upstream, Patches fs.FS }
+
+// OpenKit opens the kit in dir, or for "" the one embedded in kubecarry.
+func OpenKit(dir string) (Kit, error) {
+	if dir == "" {
+		return Kit{upstream.Curated, patches.Curated}, nil
+	}
+	for _, name := range []string{"upstream", "patches"} {
+		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || !info.IsDir() {
+			return Kit{}, fmt.Errorf("%s is not a kit: it has no folder %s/\nGive another --kit, or none for kubecarry's own.", dir, name)
+		}
+	}
+	return Kit{os.DirFS(filepath.Join(dir, "upstream")), os.DirFS(filepath.Join(dir, "patches"))}, nil
+}
+
+// Plan is a build that the kit has been found good for.
+type Plan struct {
+	Version    string // of the release: v1.37.3+carry.1
+	Recipe     attest.Recipe
+	Overrides  images.Overrides
+	Components []build.Component
+	Sources    []PlannedSource
+}
+
+// PlannedSource is a source with the patches that it will get.
+type PlannedSource struct {
+	upstream.Source
+	Series patches.Series
+}
+
+// Plan reads all that the components need from the kit.
+func (k Kit) Plan(release upstream.Release, recipe attest.Recipe, components []build.Component) (Plan, error) {
+	for _, c := range components {
+		if _, pinned := release.Source(c.Source); !pinned {
+			return Plan{}, fmt.Errorf("release %s pins no %s, so it cannot build %s\nSee what each release has: kubecarry upstream list",
+				release.Name, c.Source, c.Name)
+		}
+	}
+	if recipe.Stock {
+		recipe.Revision, recipe.PlainVersion = "", false
+	}
+	plan := Plan{Version: recipe.Version(release.Sources[0]), Recipe: recipe, Components: components}
+	if recipe.Revision != release.Revision {
+		plan.Overrides.Revision = recipe.Revision
+	}
+	if recipe.Toolchain != release.Toolchain {
+		plan.Overrides.Toolchain = recipe.Toolchain
+	}
+	for _, source := range release.Sources {
+		if !slices.ContainsFunc(components, func(c build.Component) bool { return draws(c, source.Name) }) {
+			continue
+		}
+		planned := PlannedSource{Source: source}
+		if !recipe.Stock {
+			var err error
+			if planned.Series, err = patches.Load(k.Patches, release.Name, source.Name); err != nil {
+				return Plan{}, err
+			}
+		}
+		plan.Sources = append(plan.Sources, planned)
+	}
+	return plan, nil
+}
+
+// draws reports whether the component's image holds a program from the source.
+func draws(c build.Component, source string) bool {
+	return c.Source == source || (source == upstream.Kubernetes && images.NeedsRunner(c))
+}
+
+// inputs lists what will go into the components' images, with no commits yet.
+func (p Plan) inputs(components ...build.Component) attest.Inputs {
+	in := attest.Inputs{Recipe: p.Recipe, Tool: ToolVersion(), Patches: []patches.Patch{}}
+	for _, source := range p.Sources {
+		if slices.ContainsFunc(components, func(c build.Component) bool { return draws(c, source.Name) }) {
+			in.Sources = append(in.Sources, attest.SourceOf(source.Source))
+		}
+		if !slices.ContainsFunc(components, func(c build.Component) bool { return c.Source == source.Name }) {
+			continue
+		}
+		for _, patch := range source.Series {
+			// The providers share some.
+			if !slices.ContainsFunc(in.Patches, func(listed patches.Patch) bool { return listed.File == patch.File }) {
+				in.Patches = append(in.Patches, patch)
+			}
+		}
+	}
+	return in
+}
+
+// DefaultRecipe is the patched build that the release's lock describes, for this machine.
+func DefaultRecipe(release upstream.Release) attest.Recipe {
+	return attest.Recipe{
+		Release:   release.Name,
+		Revision:  release.Revision,
+		Toolchain: release.Toolchain,
+		Platforms: []build.Platform{build.Host},
+	}
+}
+
+// OutDir is the folder, under out, of a release's patched or stock build.
+func OutDir(out, release string, stock bool) string {
+	if stock {
+		release += "-stock"
+	}
+	return filepath.Join(out, release)
+}

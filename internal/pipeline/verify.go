@@ -1,0 +1,189 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/internal/disk"
+	"github.com/kubecarry/kubecarry/internal/progress"
+	"github.com/kubecarry/kubecarry/upstream"
+	"github.com/kubecarry/kubecarry/verify"
+	"github.com/kubecarry/kubecarry/verify/controlplane"
+	"github.com/kubecarry/kubecarry/verify/etcd"
+	"github.com/kubecarry/kubecarry/verify/scenario"
+)
+
+// Verification is a run of scenarios on a release's images.
+type Verification struct {
+	Kit        Kit
+	Release    upstream.Release
+	Components []build.Component // that the scenarios need
+	Out        string
+	Key        string // for what has to be built
+
+	Scenarios []scenario.Scenario
+	UnitTests bool
+	Trace     scenario.TraceFunc
+}
+
+// Prepared names all that scenarios run on.
+type Prepared struct {
+	Stock, Patched images.Release
+	Etcd           string
+
+	plan Plan // of the patched build
+}
+
+// Prepare builds what is missing or out of date. After it, Verify needs no network.
+func (b Builder) Prepare(ctx context.Context, v Verification) (p Prepared, err error) {
+	if runtime.GOOS != "linux" {
+		return p, fmt.Errorf("scenarios run the images' Linux binaries, and this is %s\nRun this on a Linux machine.", runtime.GOOS)
+	}
+	if p.plan, err = v.patchedPlan(); err != nil {
+		return p, err
+	}
+	if p.Patched, err = b.ensure(ctx, p.plan, v); err != nil {
+		return p, err
+	}
+	recipe := DefaultRecipe(v.Release)
+	recipe.Stock, recipe.Toolchain = true, p.plan.Recipe.Toolchain
+	stock, err := v.widened(recipe)
+	if err != nil {
+		return p, err
+	}
+	if p.Stock, err = b.ensure(ctx, stock, v); err != nil {
+		return p, err
+	}
+	p.Etcd, err = etcd.Build(ctx, recipe.Toolchain, b.Cache, b.Progress)
+	return p, err
+}
+
+// patchedPlan keeps the choices of the user's last build, so that what is proved is what they will push.
+func (v Verification) patchedPlan() (Plan, error) {
+	recipe := DefaultRecipe(v.Release)
+	if last, err := images.ReadRelease(OutDir(v.Out, v.Release.Name, false)); err == nil {
+		recipe.PlainVersion, recipe.Base = last.PlainVersion, last.Base
+		// What the last build took from the lock follows the lock when that changes.
+		recipe.Revision = cmp.Or(last.Overrides.Revision, recipe.Revision)
+		recipe.Toolchain = cmp.Or(last.Overrides.Toolchain, recipe.Toolchain)
+	}
+	return v.widened(recipe)
+}
+
+// widened plans the needed components for this machine, and keeps the components and platforms of the last build.
+func (v Verification) widened(recipe attest.Recipe) (Plan, error) {
+	var names []string
+	for _, c := range v.Components {
+		names = append(names, c.Name)
+	}
+	last, err := images.ReadRelease(OutDir(v.Out, v.Release.Name, recipe.Stock))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Plan{}, err
+	}
+	for _, image := range last.Images {
+		names = append(names, image.Component)
+	}
+	recipe.Platforms = append(recipe.Platforms, last.Platforms...)
+	return v.Kit.replan(recipe, names)
+}
+
+// ensure needs no key when the images are up to date, and never changes their key unasked.
+func (b Builder) ensure(ctx context.Context, plan Plan, v Verification) (images.Release, error) {
+	dir := OutDir(v.Out, plan.Recipe.Release, plan.Recipe.Stock)
+	if upToDate(dir, plan) {
+		return images.ReadRelease(dir)
+	}
+	if _, err := os.Stat(filepath.Join(dir, images.PublicKeyFile)); err == nil && v.Key == "" {
+		key, err := b.loadKey(ctx, "", dir)
+		if err != nil {
+			return images.Release{}, err
+		}
+		if !signedBy(dir, key) {
+			return images.Release{}, fmt.Errorf("%s must be built again, and was not signed with your default key\n"+
+				"Give its key with --key (KEY= for make).", dir)
+		}
+	}
+	return b.Build(ctx, plan, v.Out, v.Key)
+}
+
+// Verify builds what is missing, and runs the scenarios on the binaries in the stock and the patched images.
+func (b Builder) Verify(ctx context.Context, v Verification) ([]verify.Row, error) {
+	prepared, err := b.Prepare(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := b.runScenarios(ctx, v, prepared)
+	if err != nil || !v.UnitTests {
+		return rows, err
+	}
+	w, err := b.open(ctx, prepared.plan)
+	if err != nil {
+		return nil, err
+	}
+	defer w.close()
+	for _, tree := range w.trees {
+		if !slices.ContainsFunc(v.Components, func(c build.Component) bool { return c.Source == tree.Source.Name }) {
+			continue
+		}
+		b.Progress.Stage("running the unit tests of the patched packages of %s", tree.Source.Name)
+		more, err := verify.UnitTests(ctx, tree, "")
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, more...)
+	}
+	return rows, nil
+}
+
+func (b Builder) runScenarios(ctx context.Context, v Verification, prepared Prepared) ([]verify.Row, error) {
+	if len(v.Scenarios) == 0 {
+		return []verify.Row{}, nil
+	}
+	// Two runs at once would slow each other past their deadlines, so they take turns.
+	scratch, err := disk.Lock(ctx, filepath.Join(b.Cache, "verify"), b.Progress)
+	if err != nil {
+		return nil, err
+	}
+	defer scratch.Unlock()
+	defer os.RemoveAll(scratch.Path)
+
+	b.Progress.Stage("unpacking the images")
+	options := verify.Options{Trace: v.Trace, Progress: func(e verify.Event) {
+		b.Progress.Send(progress.Event{Stage: "running scenarios", Done: e.Done, Total: e.Total, Unit: "runs"})
+	}}
+	if options.Stock, err = unpack(prepared.Stock, v.Components, prepared.Etcd, filepath.Join(scratch.Path, "stock")); err != nil {
+		return nil, err
+	}
+	if options.Patched, err = unpack(prepared.Patched, v.Components, prepared.Etcd, filepath.Join(scratch.Path, "patched")); err != nil {
+		return nil, err
+	}
+	return verify.Run(ctx, v.Scenarios, options)
+}
+
+func unpack(release images.Release, components []build.Component, etcdPath, dir string) (controlplane.Binaries, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	all, err := release.Open()
+	if err != nil {
+		return nil, err
+	}
+	binaries := controlplane.Binaries{controlplane.Etcd: etcdPath}
+	for _, c := range components {
+		i := slices.IndexFunc(release.Images, func(r images.Reference) bool { return r.Component == c.Name })
+		if binaries[c.Name], err = all[i].Unpack(c.Name, build.Host, dir); err != nil {
+			return nil, err
+		}
+	}
+	return binaries, nil
+}

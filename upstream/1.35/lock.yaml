@@ -1,0 +1,8 @@
+format: 1
+label: carry
+revision: 1
+toolchain: go1.26.8
+sources:
+  - name: kubernetes
+    version: v1.35.12
+    date: 2026-12-08T22:10:19Z

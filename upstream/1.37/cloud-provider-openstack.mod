@@ -1,0 +1,5 @@
+// The modules that the work tree of k8s.io/cloud-provider-openstack holds under staging/src.
+
+require (
+	k8s.io/cloud-provider v0.36.0
+)

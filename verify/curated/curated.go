@@ -1,0 +1,40 @@
+// Package curated lists the scenarios that go with kubecarry's own patches.
+package curated
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubecarry/kubecarry/verify/scenario"
+	"github.com/kubecarry/kubecarry/verify/scheduling"
+)
+
+// UnitTests is the name that picks the patched packages' unit tests, as if they were a scenario.
+const UnitTests = "unit-tests"
+
+// Scenarios lists every proof and guard.
+func Scenarios() []scenario.Scenario {
+	return slices.Concat(
+		scheduling.Scenarios(),
+	)
+}
+
+// Select returns the named scenarios. With no names it returns those of the control plane and of the clouds,
+// and the unit tests.
+func Select(names, clouds []string) (selected []scenario.Scenario, unitTests bool, err error) {
+	known := []string{UnitTests}
+	for _, s := range Scenarios() {
+		known = append(known, s.Name)
+		byDefault := len(names) == 0 && (s.Cloud == "" || slices.Contains(clouds, s.Cloud))
+		if byDefault || slices.Contains(names, s.Name) {
+			selected = append(selected, s)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, false, fmt.Errorf("there is no scenario %q. Choose from:\n  %s", name, strings.Join(known, "\n  "))
+		}
+	}
+	return selected, len(names) == 0 || slices.Contains(names, UnitTests), nil
+}

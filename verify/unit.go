@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/patches"
+	"github.com/kubecarry/kubecarry/verify/scenario"
+)
+
+// Unit is the kind of a row that holds one package's unit tests, upstream's and the patches', run on patched only.
+const Unit scenario.Kind = "unit"
+
+// UnitTests runs the tests of each package that the tree's patches touch. The output of a failure is kept under logs.
+func UnitTests(ctx context.Context, tree patches.Applied, logs string) ([]Row, error) {
+	packages := slices.DeleteFunc(tree.Series.Packages(), func(dir string) bool {
+		// Vendoring strips tests, and those under test/ need a cluster.
+		left, _ := filepath.Glob(filepath.Join(tree.Dir, dir, "*.go"))
+		return strings.HasPrefix(dir, "./vendor/") || strings.HasPrefix(dir, "./test/") || len(left) == 0
+	})
+	if len(packages) == 0 {
+		return nil, nil
+	}
+	// Some of the AWS provider's tests make a real SDK client, which would ask the metadata address.
+	tool := build.ForPlatform(tree.Go, build.Host).With("AWS_EC2_METADATA_DISABLED=true")
+	args := slices.Concat([]string{"test", "-json", "-vet=off", "-buildvcs=false", "-ldflags=" + build.Strip}, build.Flags(), packages)
+	out, failure := tool.Run(ctx, tree.Dir, args...)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	rows := unitRows(tree.Source.Name, out)
+	if len(rows) != len(packages) || (failure != nil && Problems(rows) == 0) {
+		return nil, fmt.Errorf("the unit tests of %s gave results for %d of %d packages: %w", tree.Source.Name, len(rows), len(packages), failure)
+	}
+	if Problems(rows) == 0 {
+		return rows, nil
+	}
+	dir, err := os.MkdirTemp(logs, "unit-")
+	if err != nil {
+		return nil, err
+	}
+	for i := range rows {
+		if !rows[i].Patched.Passed {
+			rows[i].Logs = dir
+		}
+	}
+	var text bytes.Buffer
+	for _, event := range testEvents(out) {
+		text.WriteString(event.Output)
+	}
+	return rows, os.WriteFile(filepath.Join(dir, "go-test.log"), text.Bytes(), 0o666)
+}
+
+// testEvent is a line of `go test -json`.
+type testEvent struct {
+	Action, Package, Test, Output, FailedBuild string
+	Elapsed                                    float64
+}
+
+func testEvents(out []byte) []testEvent {
+	var events []testEvent
+	for line := range bytes.Lines(out) {
+		var event testEvent
+		if json.Unmarshal(line, &event) == nil {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+// unitRows counts top-level tests, a row for each package.
+func unitRows(source string, out []byte) []Row {
+	tests := map[string]map[string][]string{} // by package, then by how they ended
+	var rows []Row
+	for _, event := range testEvents(out) {
+		if tests[event.Package] == nil {
+			tests[event.Package] = map[string][]string{}
+		}
+		ended := tests[event.Package]
+		switch {
+		case event.Test == "" && strings.HasPrefix(event.Output, "ok") && strings.Contains(event.Output, "(cached)"):
+			ended["cached"] = []string{}
+		case !slices.Contains([]string{"pass", "fail", "skip"}, event.Action) || strings.Contains(event.Test, "/"):
+		case event.Test != "":
+			ended[event.Action] = append(ended[event.Action], event.Test)
+		default:
+			rows = append(rows, Row{
+				Scenario: unitName(source, event.Package),
+				Kind:     Unit,
+				Claim:    "the unit tests of " + event.Package + " pass with the patches",
+				Stock:    Outcome{Skipped: true},
+				Patched:  unitOutcome(event, ended),
+			})
+		}
+	}
+	slices.SortFunc(rows, func(a, b Row) int { return strings.Compare(a.Scenario, b.Scenario) })
+	return rows
+}
+
+// unitName keeps the table narrow: unit:kubernetes/controller/resourcequota.
+func unitName(source, importPath string) string {
+	parts := strings.Split(importPath, "/")
+	return "unit:" + strings.TrimPrefix(source, "cloud-provider-") + "/" + strings.Join(parts[max(0, len(parts)-2):], "/")
+}
+
+func unitOutcome(end testEvent, tests map[string][]string) Outcome {
+	outcome := Outcome{Passed: end.Action == "pass", Seconds: end.Elapsed, Measured: fmt.Sprintf("%d passed", len(tests["pass"]))}
+	if n := len(tests["skip"]); n > 0 {
+		outcome.Measured += fmt.Sprintf(", %d skipped", n)
+	}
+	switch {
+	case end.FailedBuild != "":
+		outcome.Measured = "the tests do not compile"
+	case end.Action == "skip":
+		outcome.Passed, outcome.Measured = true, "it compiles, and has no tests"
+	case len(tests["fail"]) > 0:
+		outcome.Measured += ", failed: " + strings.Join(tests["fail"], " ")
+	case tests["cached"] != nil:
+		outcome.Measured += " (from the Go cache)"
+	}
+	return outcome
+}
