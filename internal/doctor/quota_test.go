@@ -14,7 +14,7 @@ func TestQuotaFaults(t *testing.T) {
 	runFaults(t, []faultCase{{
 		name:  "failed creates are still charged",
 		build: func(w *world) { w.quota("shop/q", "pods=6", "pods=6"); w.pod("shop/a", "n"); w.pod("other/b", "n") },
-		want:  want{{q, "says 6 of 6, but a recount gives 1", finding.QuotaRecountPatch}},
+		want:  want{{q, "says 6 of 6, but a recount gives 1", finding.QuotaChargesPatch}},
 	}, {
 		name: "a pod is stuck terminating",
 		build: func(w *world) {

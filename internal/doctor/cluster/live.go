@@ -70,7 +70,7 @@ func (c *Client) Read(ctx context.Context, namespace string) (*Snapshot, error) 
 			c.read(ctx, s, r, namespace)
 		}
 	}
-	s.QuotaWrites, s.MetricsError = c.quotaWrites(ctx)
+	s.QuotaWrites, s.MetricsError = c.quotaWrites(ctx, s.countedByQuotas())
 	s.seal()
 	return s, ctx.Err()
 }
@@ -79,8 +79,8 @@ func (c *Client) Read(ctx context.Context, namespace string) (*Snapshot, error) 
 func (c *Client) ReadAgain(ctx context.Context, namespace string) (*Snapshot, error) {
 	s := newLiveSnapshot()
 	c.read(ctx, s, Quotas, namespace)
-	for _, r := range append([]Resource{Pods, Services, Claims}, s.countedByQuotas()...) {
-		if s.objects[r] == nil && s.unread[r] == nil {
+	for _, r := range s.countedByQuotas() {
+		if r != Quotas {
 			c.read(ctx, s, r, namespace)
 		}
 	}
@@ -105,8 +105,9 @@ func Counted(name corev1.ResourceName) (Resource, bool) {
 	return Resource(r), ok
 }
 
+// countedByQuotas returns the resources that any quota may charge for, and those that the snapshot's quotas name.
 func (s *Snapshot) countedByQuotas() []Resource {
-	var counted []Resource
+	counted := []Resource{Pods, Services, Claims}
 	for _, quota := range sorted[corev1.ResourceQuota](s.objects[Quotas]) {
 		for name := range quota.Spec.Hard {
 			if r, ok := Counted(name); ok {

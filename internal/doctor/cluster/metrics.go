@@ -3,7 +3,9 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -16,11 +18,11 @@ type QuotaWrites struct {
 	Total, Conflicts int
 	// Refused is the number of requests that quota admission turned down, for any reason.
 	Refused int
-	// CreateConflicts is the number of creates that were answered with 409, for any reason.
+	// CreateConflicts is the number of creates of what quotas limit that were answered with 409, for any reason.
 	CreateConflicts int
 }
 
-func (c *Client) quotaWrites(ctx context.Context) (*QuotaWrites, error) {
+func (c *Client) quotaWrites(ctx context.Context, limited []Resource) (*QuotaWrites, error) {
 	body, err := send(ctx, c.rest.Get().AbsPath("/metrics"))
 	if err != nil {
 		return nil, fmt.Errorf("cannot get /metrics: %w", err)
@@ -32,15 +34,20 @@ func (c *Client) quotaWrites(ctx context.Context) (*QuotaWrites, error) {
 	}
 	requests := families["apiserver_request_total"]
 	if requests == nil {
-		return nil, fmt.Errorf("/metrics has no apiserver_request_total")
+		return nil, errors.New("/metrics has no apiserver_request_total")
 	}
 	admissions := families["apiserver_admission_controller_admission_duration_seconds"]
-	return &QuotaWrites{
-		Total:           total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "verb": "PUT"}),
-		Conflicts:       total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "code": "409"}),
-		CreateConflicts: total(requests, model.LabelSet{"subresource": "", "verb": "POST", "code": "409"}),
-		Refused:         total(admissions, model.LabelSet{"name": "ResourceQuota", "rejected": "true"}),
-	}, nil
+	writes := &QuotaWrites{
+		Total:     total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "verb": "PUT"}),
+		Conflicts: total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "code": "409"}),
+		Refused:   total(admissions, model.LabelSet{"name": "ResourceQuota", "rejected": "true"}),
+	}
+	for _, r := range limited {
+		plural, _, _ := strings.Cut(string(r), ".")
+		writes.CreateConflicts += total(requests,
+			model.LabelSet{"resource": model.LabelValue(plural), "subresource": "", "verb": "POST", "code": "409"})
+	}
+	return writes, nil
 }
 
 // total adds up the counters, or the histograms' counts, that have the wanted labels.
