@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubecarry/kubecarry/verify/controlplane"
+	"github.com/kubecarry/kubecarry/verify/scenario"
 	"github.com/kubecarry/kubecarry/verify/verifytest"
 	"github.com/kubecarry/kubecarry/verify/workload"
 )
@@ -23,6 +24,23 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestADeathMakesTheScenarioAnError(t *testing.T) {
+	side := scenario.Side{Binaries: verifytest.Stock(t)}
+	crash := func(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
+		plane, err := env.Start(ctx, controlplane.Config{})
+		if err != nil {
+			return scenario.Result{}, err
+		}
+		must(t, syscall.Kill(plane.APIServers[0].PID(), syscall.SIGKILL))
+		<-ctx.Done()
+		return scenario.Result{Measured: "looks like the fault"}, nil
+	}
+	_, err := side.Run(t.Context(), scenario.Scenario{Run: crash}, t.TempDir())
+	if err == nil || !strings.Contains(err.Error(), "kube-apiserver ended by itself") {
+		t.Errorf("got %v", err)
 	}
 }
 
