@@ -38,7 +38,8 @@ func newMeter(ctx context.Context, tool gotool.Go, dir string, packages []string
 		return m, nil
 	}
 	report.Stage("compiling %s", subject)
-	list := []string{"list", "-e", "-deps", "-buildvcs=false", "-json=ImportPath,Name,Dir,GoFiles,Stale"}
+	// Unless it is asked for EmbedFiles, go list leaves them out of its hashes and calls half of the tree stale.
+	list := []string{"list", "-e", "-deps", "-buildvcs=false", "-json=ImportPath,Name,Dir,GoFiles,EmbedFiles,Stale"}
 	out, err := tool.Run(ctx, dir, slices.Concat(list, Flags(), packages)...)
 	if err != nil {
 		return nil, err

@@ -27,10 +27,15 @@ var (
 	goSum []byte
 )
 
+// Dir is the cache's folder for the pinned etcd.
+func Dir(cache string) string {
+	pins := sha256.Sum256(slices.Concat(goMod, goSum))
+	return filepath.Join(cache, "tools", fmt.Sprintf("etcd-%x", pins[:6]))
+}
+
 // Build returns the path of etcd in the cache, compiling it first if need be.
 func Build(ctx context.Context, toolchain, cache string, report progress.Func) (string, error) {
-	pins := sha256.Sum256(slices.Concat(goMod, goSum))
-	folder, err := disk.Lock(ctx, filepath.Join(cache, "tools", fmt.Sprintf("etcd-%x", pins[:6])), report)
+	folder, err := disk.Lock(ctx, Dir(cache), report)
 	if err != nil {
 		return "", err
 	}
