@@ -20,6 +20,10 @@ func (w *world) openStackService(kind corev1.ServiceType) *corev1.Service {
 	return s
 }
 
+func served(s *corev1.Service, finalizers ...string) {
+	s.Status.LoadBalancer.Ingress, s.Finalizers = []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}, finalizers
+}
+
 func TestLoadBalancers(t *testing.T) {
 	const web, cleanup, balancer = "service/shop/web", "service.kubernetes.io/load-balancer-cleanup", corev1.ServiceTypeLoadBalancer
 	deleted := func(w *world, since time.Duration, finalizer string) {
@@ -50,9 +54,26 @@ func TestLoadBalancers(t *testing.T) {
 		},
 		{name: "stale ID", build: func(w *world) { w.openStackService(balancer) }, want: want{{web, "lb-1", finding.StaleIDPatch}}},
 		{name: "stale ID in waiting", build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP) }, want: want{{web, "If it becomes one again"}}},
-		{name: "ID in use", build: func(w *world) {
-			w.openStackService(balancer).Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}
-		}},
+		{name: "ID in use", build: func(w *world) { served(w.openStackService(balancer), cleanup) }},
+		{name: "no cloud, so no finalizer", build: func(w *world) { served(w.service("shop/web", balancer)) }},
+		{
+			name: "the finalizer is lost",
+			build: func(w *world) {
+				served(w.service("shop/web", balancer))
+				served(w.service("shop/api", balancer), cleanup)
+				served(w.service("shop/nlb", balancer), "service.k8s.aws/resources")
+			},
+			want: want{{web, "would leak", finding.DroppedFinalizerPatch}},
+		},
+		{
+			name: "another class's status is erased",
+			build: func(w *world) {
+				w.service("shop/web", balancer).Spec.LoadBalancerClass = new("example.com/own")
+				w.service("shop/new", balancer).Spec.LoadBalancerClass = new("example.com/own")
+				w.event("Service", "shop/web", "DeletedLoadBalancer", "Deleted load balancer", 1)
+			},
+			want: want{{web, "example.com/own", finding.ForeignServicePatch}},
+		},
 		{name: "cleanup under way", build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP).Finalizers = []string{cleanup} }},
 		{
 			name: "the user's own ID is wrong",

@@ -340,7 +340,7 @@ func TestAutoscalerFlags(t *testing.T) {
 				d := w.autoscaler("v1.33.1@sha256:00", "./ca", "--blocking-system-pod-distruption-timeout", "$(WAIT)")
 				d.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "WAIT", Value: "3h"}}
 			},
-			want: want{{dnsPod, "3h0m0s old"}}, budgets: dnsBudget,
+			want: want{{dnsPod, "3h old"}}, budgets: dnsBudget,
 		},
 		{
 			name: "an unreadable value keeps the default",

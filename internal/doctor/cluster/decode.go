@@ -1,45 +1,26 @@
 package cluster
 
 import (
-	"errors"
+	"encoding/json"
 	"fmt"
 	"strings"
 
-	jsoniter "github.com/json-iterator/go"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// codec is not encoding/json because that scans a streamed item four times, and a large dump is gigabytes.
-var codec = jsoniter.ConfigDefault
-
-func unmarshal(data []byte, into any) error {
-	return withoutExcerpt(codec.Unmarshal(data, into))
-}
-
-// withoutExcerpt drops the stretch of input that the codec quotes, which may be part of a Secret.
-func withoutExcerpt(err error) error {
-	if err == nil {
-		return nil
-	}
-	cause, _, _ := strings.Cut(err.Error(), ", error found in")
-	return errors.New(cause)
-}
-
-// add decodes one object of a resource into the snapshot.
-func (s *Snapshot) add(r Resource, data []byte) error {
+// decodeNamed decodes one object of a resource, and names it in an error.
+func decodeNamed(r Resource, data []byte) (Key, any, error) {
 	key, object, err := decode(r, data)
 	if err != nil {
 		key, _ = decodeKey(data)
-		return fmt.Errorf("%s %q: %w", r, strings.TrimPrefix(key.Namespace+"/"+key.Name, "/"), err)
+		return key, nil, fmt.Errorf("%s %q: %w", r, strings.TrimPrefix(key.Namespace+"/"+key.Name, "/"), err)
 	}
 	if key.Name == "" {
-		return fmt.Errorf("one of the %s has no metadata.name", r)
+		return key, nil, fmt.Errorf("one of the %s has no metadata.name", r)
 	}
-	s.markRead(r)
-	s.objects[r][key] = object
-	return nil
+	return key, object, nil
 }
 
 func decode(r Resource, data []byte) (Key, any, error) {
@@ -52,12 +33,12 @@ func decode(r Resource, data []byte) (Key, any, error) {
 		return Key{pod.Namespace, pod.Name}, pod, nil
 	case Nodes:
 		var node Node
-		err := unmarshal(data, &node)
+		err := json.Unmarshal(data, &node)
 		node.dropUnusedAnnotations()
 		return Key{Name: node.Name}, &node, err
 	case Namespaces:
 		var namespace struct{ Metadata Meta }
-		err := unmarshal(data, &namespace)
+		err := json.Unmarshal(data, &namespace)
 		return Key{Name: namespace.Metadata.Name}, &namespace.Metadata, err
 	case Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs, ReplicationControllers:
 		w, err := decodeWorkload(r, data)
@@ -75,7 +56,7 @@ func decode(r Resource, data []byte) (Key, any, error) {
 			Metadata Key
 			Event
 		}
-		err := unmarshal(data, &event)
+		err := json.Unmarshal(data, &event)
 		return event.Metadata, &event.Event, err
 	}
 	key, err := decodeKey(data)
@@ -84,12 +65,12 @@ func decode(r Resource, data []byte) (Key, any, error) {
 
 func decodeKey(data []byte) (Key, error) {
 	var object struct{ Metadata Key }
-	err := unmarshal(data, &object)
+	err := json.Unmarshal(data, &object)
 	return object.Metadata, err
 }
 
 func decodeWhole(data []byte, object metav1.Object) (Key, any, error) {
-	err := unmarshal(data, object)
+	err := json.Unmarshal(data, object)
 	object.SetManagedFields(nil)
 	return Key{object.GetNamespace(), object.GetName()}, object, err
 }
@@ -99,13 +80,13 @@ func decodeWorkload(r Resource, data []byte) (*Workload, error) {
 		Metadata Meta
 		Spec     struct {
 			Replicas *int
-			Selector jsoniter.RawMessage
+			Selector json.RawMessage
 			Template struct {
 				Spec struct{ Containers []Container }
 			}
 		}
 	}
-	if err := unmarshal(data, &wire); err != nil {
+	if err := json.Unmarshal(data, &wire); err != nil {
 		return &Workload{}, err
 	}
 	wire.Metadata.dropUnusedAnnotations()
@@ -121,7 +102,7 @@ func decodeWorkload(r Resource, data []byte) (*Workload, error) {
 		return w, nil
 	case r == ReplicationControllers:
 		w.Selector = &metav1.LabelSelector{}
-		return w, unmarshal(wire.Spec.Selector, &w.Selector.MatchLabels)
+		return w, json.Unmarshal(wire.Spec.Selector, &w.Selector.MatchLabels)
 	}
-	return w, unmarshal(wire.Spec.Selector, &w.Selector)
+	return w, json.Unmarshal(wire.Spec.Selector, &w.Selector)
 }

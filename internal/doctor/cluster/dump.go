@@ -3,6 +3,7 @@ package cluster
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,7 +87,7 @@ func (d Dump) readFile(ctx context.Context, s *Snapshot, path string) (saved tim
 
 func readText(ctx context.Context, s *Snapshot, in io.Reader) error {
 	decoded := transform.NewReader(bufio.NewReaderSize(in, readBuffer), unicode.BOMOverride(transform.Nop))
-	text := bufio.NewReaderSize(decoded, readBuffer)
+	text := bufio.NewReader(decoded)
 	head, err := text.Peek(4096)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -94,14 +95,11 @@ func readText(ctx context.Context, s *Snapshot, in io.Reader) error {
 	if bytes.IndexByte(head, 0) >= 0 {
 		return errors.New("not text: it is compressed or binary, or UTF-16 without a byte-order mark")
 	}
-	lists := &listReader{ctx: ctx, snapshot: s}
+	lists := &listReader{ctx: ctx, snapshot: s, decoders: startDecoders()}
 	if head = bytes.TrimSpace(head); bytes.HasPrefix(head, []byte("{")) || bytes.HasPrefix(head, []byte("[")) {
-		err = lists.readJSON(text)
+		err = lists.readJSON(&scanner{in: text})
 	} else {
-		err = readYAML(text, func(document []byte) error { return lists.readJSON(bytes.NewReader(document)) })
+		err = readYAML(text, func(document []byte) error { return lists.readJSON(&scanner{rest: document}) })
 	}
-	if err != nil {
-		return err
-	}
-	return lists.finish()
+	return cmp.Or(lists.decoders.finish(s), err, lists.check())
 }

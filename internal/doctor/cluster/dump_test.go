@@ -106,7 +106,9 @@ func TestBadDumpsNameTheCause(t *testing.T) {
 		yamlList + yamlList:                          "put a line with --- between them",
 		podA + "\n// note":                           "neither a Kubernetes object",
 		"# x\n---\nkind: Pod\n\tname: x\n":           "line 4",
-		`{"a":` + strings.Repeat("[", 1<<20):         "depth",
+		`{"kind": "Pod", "spec":` + strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5) + "}": "depth",
+		`{"items": [` + podA + ",\n\n]}":                          "near line 3",
+		"[\n{\"kind\": \"Widget\", \"a\": 1, // note\n\"b\": 2}]": "near line 3",
 	} {
 		if _, err := read(t, content); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.60q: got %v, want %q", content, err, cause)
@@ -125,7 +127,7 @@ func TestJSONCutAnywhereIsRefused(t *testing.T) {
 
 func TestLongYAMLListIsReadInParts(t *testing.T) {
 	const pods = 150
-	padding := strings.Repeat("x", 2*partSize/pods+1000)
+	padding := strings.Repeat("x", partSize/pods+1000)
 	for _, indent := range []string{"", "  "} {
 		var items strings.Builder
 		for i := range pods {

@@ -1,24 +1,23 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
-	jsoniter "github.com/json-iterator/go"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// listReader finds the objects in one file's JSON documents, holding only one item of a list at a time.
+// listReader finds the objects in one file's JSON documents, without holding a whole list.
 type listReader struct {
 	ctx      context.Context
 	snapshot *Snapshot
-	// items counts the objects so far, to say where an error is.
-	items int
+	decoders *decoders
 	// sawKind is set once anything in the file has proved to be from Kubernetes.
 	sawKind bool
 	// untyped holds items that leave their kind to their list, as the API server's do, until the list names it.
@@ -45,118 +44,106 @@ func (h header) item() header {
 }
 
 // read takes the value of the field if it belongs to the header.
-func (h *header) read(it *jsoniter.Iterator, field string) bool {
+func (h *header) read(s *scanner, field string) bool {
 	switch {
-	case it.WhatIsNext() != jsoniter.StringValue:
+	case s.peek() != '"':
 		return false
 	case strings.EqualFold(field, "kind"):
-		h.kind = it.ReadString()
+		h.kind = s.text()
 	case strings.EqualFold(field, "apiVersion"):
-		h.apiVersion = it.ReadString()
+		h.apiVersion = s.text()
 	default:
 		return false
 	}
 	return true
 }
 
-func (l *listReader) readJSON(in io.Reader) error {
-	it := jsoniter.Parse(codec, in, 32<<10)
-	for {
-		var err error
-		switch next := it.WhatIsNext(); {
-		case next == jsoniter.ObjectValue:
-			err = l.readDocument(it)
-		case next == jsoniter.ArrayValue:
-			err = l.readItems(it, header{})
-		case next == jsoniter.NilValue:
-			it.Skip()
-		case errors.Is(it.Error, io.EOF):
-			return nil
-		case it.Error == nil:
-			return errors.New("has text that is neither a Kubernetes object nor a list of them")
-		}
-		if err != nil {
-			return err
-		}
-		if it.Error != nil {
-			return fmt.Errorf("the JSON is cut short or damaged after %d objects (JSON has no comments or trailing commas): %w",
-				l.items, withoutExcerpt(it.Error))
-		}
-	}
-}
-
-// readDocument reads a list or a single object. Which it is shows only when "items" comes, or does not.
-func (l *listReader) readDocument(it *jsoniter.Iterator) (err error) {
-	var h header
-	isList, fields := false, map[string]jsoniter.RawMessage{}
-	it.ReadObjectCB(func(it *jsoniter.Iterator, field string) bool {
-		switch {
-		case h.read(it, field):
-		case strings.EqualFold(field, "items") && it.WhatIsNext() == jsoniter.ArrayValue:
-			isList = true
-			err = l.readItems(it, h.item())
-		default:
-			fields[field] = it.SkipAndReturnBytes()
-		}
-		return err == nil && it.Error == nil
-	})
-	if err != nil || it.Error != nil {
-		return err
-	}
-	if isList || h.item() != (header{}) {
-		return l.endList(h)
-	}
-	if h.kind == "" {
-		return errNoKind
-	}
-	object, err := codec.Marshal(fields)
-	if err != nil {
-		return err
-	}
-	return l.add(h, object)
-}
-
-var errNoKind = errors.New("an object has no kind")
-
-func (l *listReader) readItems(it *jsoniter.Iterator, lent header) (err error) {
-	item := make([]byte, 0, 16<<10)
-	it.ReadArrayCB(func(it *jsoniter.Iterator) bool {
-		// Looking ahead also skips the space before the item.
-		if it.WhatIsNext() != jsoniter.ObjectValue {
-			it.ReportError("items", "expected an object")
-			return false
-		}
-		if item = it.SkipAndAppendBytes(item[:0]); it.Error != nil {
-			return false
-		}
-		switch h := headerOf(item); {
-		case h.item() != (header{}):
-			err = l.readDocument(jsoniter.ParseBytes(codec, item))
-		case h.kind != "":
-			err = l.add(h, item)
-		case lent.kind != "":
-			err = l.add(lent, item)
-		default:
-			l.untyped = append(l.untyped, slices.Clone(item))
-		}
-		return err == nil
-	})
-	return err
-}
-
 func headerOf(object []byte) (h header) {
-	it := codec.BorrowIterator(object)
-	defer codec.ReturnIterator(it)
-	it.ReadObjectCB(func(it *jsoniter.Iterator, field string) bool {
-		if !h.read(it, field) {
-			it.Skip()
+	s := &scanner{rest: object}
+	s.fields(func(field string) bool {
+		if !h.read(s, field) {
+			s.appendValue(nil)
 		}
 		return h.kind == "" || h.apiVersion == ""
 	})
 	return h
 }
 
-func (l *listReader) endList(h header) error {
+var errNoKind = errors.New("an object has no kind")
+
+func (l *listReader) readJSON(s *scanner) error {
+	for s.err == nil {
+		switch s.peek() {
+		case '{':
+			l.readDocument(s)
+		case '[':
+			l.readItems(s, header{})
+		default:
+			if len(s.rest) == 0 {
+				return s.err
+			}
+			s.fail(errors.New("has text that is neither a Kubernetes object nor a list of them"))
+		}
+	}
+	return s.err
+}
+
+// readDocument reads a list or a single object. Which it is shows only when "items" comes, or does not.
+func (l *listReader) readDocument(s *scanner) {
+	var h header
+	isList, fields := false, map[string]json.RawMessage{}
+	s.fields(func(field string) bool {
+		switch {
+		case h.read(s, field):
+		case strings.EqualFold(field, "items") && s.peek() == '[':
+			isList = true
+			l.readItems(s, h.item())
+		default:
+			fields[field] = s.appendValue(nil)
+		}
+		return true
+	})
+	if s.err != nil {
+		return
+	}
+	switch object, err := json.Marshal(fields); {
+	case err != nil:
+		s.malformed(cmp.Or(errors.Unwrap(err), err).Error())
+	case isList || h.item() != (header{}):
+		s.fail(l.endList(s, h))
+	case h.kind == "":
+		s.fail(errNoKind)
+	default:
+		l.add(s, h, object)
+	}
+}
+
+func (l *listReader) readItems(s *scanner, lent header) {
+	var item []byte
+	s.each('[', ']', func() bool {
+		if !s.sees('{') {
+			return false
+		}
+		if item = s.appendValue(item[:0]); s.err != nil {
+			return false
+		}
+		switch h := headerOf(item); {
+		case h.item() != (header{}):
+			s.fail(l.readJSON(&scanner{rest: item}))
+		case h.kind != "":
+			l.add(s, h, item)
+		case lent.kind != "":
+			l.add(s, lent, item)
+		case !json.Valid(item):
+			s.malformed("the object that ends here is not valid")
+		default:
+			l.untyped = append(l.untyped, slices.Clone(item))
+		}
+		return true
+	})
+}
+
+func (l *listReader) endList(s *scanner, h header) error {
 	if l.open = h.kind == ""; l.open {
 		// A long YAML list arrives in parts, and only the last has the kind.
 		return nil
@@ -173,9 +160,7 @@ func (l *listReader) endList(h header) error {
 	// Unlike a List, an empty PodList says what the cluster has none of.
 	l.snapshot.markRead(known(lent))
 	for _, item := range untyped {
-		if err := l.add(lent, item); err != nil {
-			return err
-		}
+		l.add(s, lent, item)
 	}
 	return nil
 }
@@ -193,26 +178,18 @@ func known(h header) Resource {
 	return r
 }
 
-func (l *listReader) add(h header, object []byte) error {
-	if err := l.ctx.Err(); err != nil {
-		return err
-	}
-	l.items++
+func (l *listReader) add(s *scanner, h header, object []byte) {
 	l.sawKind = true
-	r := known(h)
-	err := l.snapshot.add(r, object)
-	if !slices.Contains(Resources, r) {
-		// Other kinds are only counted, and need not be shaped like ours.
-		err = nil
-	}
-	return err
+	l.decoders.add(known(h), object, s.newlines+1)
+	s.fail(l.ctx.Err())
 }
 
-func (l *listReader) finish() error {
+// check reports a file that was cut short or holds nothing.
+func (l *listReader) check() error {
 	switch {
 	case l.open:
 		// kubectl writes the kind after the items, and YAML that is cut between two lines still parses.
-		return fmt.Errorf(`the list ends without its "kind: List", so it was cut short after %d objects`, l.items)
+		return fmt.Errorf(`the list ends without its "kind: List", so it was cut short after %d objects`, len(l.decoders.items))
 	case len(l.untyped) > 0:
 		return errNoKind
 	case !l.sawKind:

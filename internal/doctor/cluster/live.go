@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	jsoniter "github.com/json-iterator/go"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -196,15 +195,17 @@ func (c *Client) listPages(ctx context.Context, s *Snapshot, r Resource, path, f
 		}
 		var page struct {
 			Metadata struct{ Continue string }
-			Items    []jsoniter.RawMessage
+			Items    []json.RawMessage
 		}
-		if err := unmarshal(body, &page); err != nil {
+		if err := json.Unmarshal(body, &page); err != nil {
 			return err
 		}
 		for _, item := range page.Items {
-			if err := s.add(r, item); err != nil {
+			key, object, err := decodeNamed(r, item)
+			if err != nil {
 				return err
 			}
+			s.objects[r][key] = object
 		}
 		if next = page.Metadata.Continue; next == "" {
 			return nil

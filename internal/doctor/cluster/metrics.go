@@ -12,6 +12,11 @@ import (
 	"github.com/prometheus/common/model"
 )
 
+const (
+	requestsMetric   = "apiserver_request_total"
+	admissionsMetric = "apiserver_admission_controller_admission_duration_seconds_count"
+)
+
 // QuotaWrites is what one API server has counted since it started.
 type QuotaWrites struct {
 	// Total is the number of writes to a quota's status, and Conflicts those of them that were answered with 409.
@@ -27,16 +32,23 @@ func (c *Client) quotaWrites(ctx context.Context, limited []Resource) (*QuotaWri
 	if err != nil {
 		return nil, fmt.Errorf("cannot get /metrics: %w", err)
 	}
+	// The rest is megabytes, and may be a proxy's page, on which the parser can panic.
+	var wanted bytes.Buffer
+	for line := range bytes.Lines(body) {
+		if name, _, _ := bytes.Cut(line, []byte("{")); string(name) == requestsMetric || string(name) == admissionsMetric {
+			wanted.Write(line)
+		}
+	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(body))
+	families, err := parser.TextToMetricFamilies(&wanted)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read /metrics: %w", err)
 	}
-	requests := families["apiserver_request_total"]
+	requests := families[requestsMetric]
 	if requests == nil {
-		return nil, errors.New("/metrics has no apiserver_request_total")
+		return nil, errors.New("/metrics has no " + requestsMetric)
 	}
-	admissions := families["apiserver_admission_controller_admission_duration_seconds"]
+	admissions := families[admissionsMetric]
 	writes := &QuotaWrites{
 		Total:     total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "verb": "PUT"}),
 		Conflicts: total(requests, model.LabelSet{"resource": "resourcequotas", "subresource": "status", "code": "409"}),
@@ -50,7 +62,7 @@ func (c *Client) quotaWrites(ctx context.Context, limited []Resource) (*QuotaWri
 	return writes, nil
 }
 
-// total adds up the counters, or the histograms' counts, that have the wanted labels.
+// total adds up the series that have the wanted labels.
 func total(family *dto.MetricFamily, want model.LabelSet) int {
 	n := 0
 series:
@@ -64,7 +76,7 @@ series:
 				continue series
 			}
 		}
-		n += int(m.GetCounter().GetValue()) + int(m.GetHistogram().GetSampleCount())
+		n += int(m.GetUntyped().GetValue())
 	}
 	return n
 }

@@ -16,6 +16,7 @@ import (
 type Meta struct {
 	Name                       string
 	Namespace                  string
+	Generation                 int64
 	Labels                     labels.Set
 	Annotations                map[string]string
 	CreationTimestamp          time.Time

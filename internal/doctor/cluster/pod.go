@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"cmp"
+	"encoding/json"
 	"slices"
 
+	jsoniter "github.com/json-iterator/go"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -79,10 +82,9 @@ type wirePod struct {
 		}
 	}
 	Status struct {
-		Phase                                    corev1.PodPhase
-		NominatedNodeName                        string
-		Conditions                               []Condition
-		ContainerStatuses, InitContainerStatuses []wireContainerStatus
+		Phase             corev1.PodPhase
+		NominatedNodeName string
+		Conditions        []Condition
 	}
 }
 
@@ -93,15 +95,16 @@ type wireContainer struct {
 	Resources     corev1.ResourceRequirements
 }
 
-type wireContainerStatus struct {
-	Name               string
-	Resources          *corev1.ResourceRequirements
-	AllocatedResources corev1.ResourceList
-}
+// podCodec is faster than encoding/json, and pods are nearly all of a large cluster.
+var podCodec = jsoniter.Config{ObjectFieldMustBeSimpleString: true}.Froze()
 
 func decodePod(data []byte) (*Pod, error) {
 	var w wirePod
-	if err := unmarshal(data, &w); err != nil {
+	if err := podCodec.Unmarshal(data, &w); err != nil {
+		// encoding/json words the error better, and quotes no input.
+		return nil, cmp.Or(json.Unmarshal(data, &wirePod{}), err)
+	}
+	if err := w.applyResize(data); err != nil {
 		return nil, err
 	}
 	w.Metadata.dropUnusedAnnotations()
@@ -148,7 +151,7 @@ func (p *Pod) setControlPlane(data []byte) error {
 	var w struct {
 		Spec struct{ Containers []Container }
 	}
-	err := unmarshal(data, &w)
+	err := json.Unmarshal(data, &w)
 	p.ControlPlane = slices.DeleteFunc(w.Spec.Containers, func(c Container) bool { return Component(c.Image) == "" })
 	return err
 }

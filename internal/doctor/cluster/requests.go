@@ -11,7 +11,6 @@ import (
 // setResources works out what the pod is charged: its containers and sidecars together, or the peak of its start-up
 // if that is more; a pod-level figure in place of that; and the runtime's overhead on top.
 func (p *Pod) setResources(w *wirePod) {
-	w.applyResize()
 	p.Requests = w.total(func(r corev1.ResourceRequirements) corev1.ResourceList { return r.Requests })
 	p.Limits = w.total(func(r corev1.ResourceRequirements) corev1.ResourceList { return r.Limits })
 	p.BestEffort = p.Requests.Cpu().IsZero() && p.Requests.Memory().IsZero() &&
@@ -46,11 +45,27 @@ func (w *wirePod) total(of func(corev1.ResourceRequirements) corev1.ResourceList
 	return running
 }
 
+type wireContainerStatus struct {
+	Name               string
+	Resources          *corev1.ResourceRequirements
+	AllocatedResources corev1.ResourceList
+}
+
 // applyResize charges a container that is being resized for the larger of its two sizes, or for the one that it
 // has if the other can never fit.
-func (w *wirePod) applyResize() {
+func (w *wirePod) applyResize(data []byte) error {
+	// Most pods still have their first spec, and their statuses would only repeat it.
+	if w.Metadata.Generation == 1 {
+		return nil
+	}
+	var pod struct {
+		Status struct{ ContainerStatuses, InitContainerStatuses []wireContainerStatus }
+	}
+	if err := podCodec.Unmarshal(data, &pod); err != nil {
+		return err
+	}
 	infeasible := findCondition(w.Status.Conditions, string(corev1.PodResizePending)).Reason == corev1.PodReasonInfeasible
-	statuses := slices.Concat(w.Status.ContainerStatuses, w.Status.InitContainerStatuses)
+	statuses := slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses)
 	for _, containers := range [][]wireContainer{w.Spec.Containers, w.Spec.InitContainers} {
 		for i := range containers {
 			at := slices.IndexFunc(statuses, func(s wireContainerStatus) bool { return s.Name == containers[i].Name })
@@ -65,6 +80,7 @@ func (w *wirePod) applyResize() {
 			charged.Limits = largest(charged.Limits, status.Resources.Limits)
 		}
 	}
+	return nil
 }
 
 func largest(into corev1.ResourceList, others ...corev1.ResourceList) corev1.ResourceList {

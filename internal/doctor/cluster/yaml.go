@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -12,27 +11,21 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const (
-	// partSize is where a long list is cut between two items. The YAML parser needs some fifty times the memory of
-	// its input, and kubectl writes a whole cluster as one document.
-	partSize = 1 << 20
-	// maxPart bounds what cannot be cut. The API server stores no object over 3 MiB.
-	maxPart = 64 << 20
-)
+// partSize is where a long list is cut between two items. The YAML parser needs many times the memory of its input,
+// and kubectl writes a whole cluster as one document.
+const partSize = 1 << 20
 
 var (
 	documentMark = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	itemsKey     = regexp.MustCompile(`^items:\s*(#.*)?$`)
 	lineNumber   = regexp.MustCompile(`line \d+`)
-
-	errTooLarge = fmt.Errorf("one YAML object, or a list in flow style, is over the limit of %d MiB", maxPart>>20)
 )
 
 // readYAML hands each document to use as JSON; a long list goes in several parts.
 func readYAML(in io.Reader, use func(json []byte) error) error {
 	s := yamlSplitter{use: use}
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, maxPart)
+	lines.Buffer(nil, maxObject)
 	for lines.Scan() {
 		if err := s.addLine(lines.Bytes()); err != nil {
 			return err
@@ -80,7 +73,7 @@ func (s *yamlSplitter) addLine(line []byte) (err error) {
 	}
 	s.lines++
 	s.part = append(append(s.part, line...), '\n')
-	if len(s.part) > maxPart {
+	if len(s.part) > maxObject {
 		return errTooLarge
 	}
 	return err
@@ -97,6 +90,9 @@ func (s *yamlSplitter) flush(next string) error {
 	}
 	s.part = append(s.part[:0], next...)
 	s.skipped = s.lines - bytes.Count(s.part, []byte("\n"))
+	if string(json) == "null" {
+		return nil
+	}
 	return s.use(json)
 }
 

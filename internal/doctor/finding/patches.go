@@ -10,5 +10,7 @@ const (
 	QuotaStartPatch       = "quota-startup"
 	CleanupBackoffPatch   = "cleanup-backoff"
 	DeletedServicePatch   = "terminating-service"
+	DroppedFinalizerPatch = "dropped-finalizer"
+	ForeignServicePatch   = "foreign-service"
 	StaleIDPatch          = "stale-balancer-id"
 )

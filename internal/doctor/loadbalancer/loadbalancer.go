@@ -2,7 +2,6 @@
 package loadbalancer
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +28,13 @@ type service struct {
 	*corev1.Service
 	events []*cluster.Event
 	now    time.Time
+	// cloudSeen is set if any Service shows that a cloud controller serves this cluster.
+	cloudSeen bool
+}
+
+// looks are tried in turn, until one has a finding.
+var looks = []func(service) *finding.Finding{
+	service.stuckCleanup, service.heldByOthers, service.staleID, service.lostFinalizer, service.erasedStatus,
 }
 
 // Check looks at each Service.
@@ -46,15 +52,16 @@ func Check(s *cluster.Snapshot) finding.Result {
 		}
 	}
 	unread := s.Missing(cluster.Events)
+	cloudSeen := slices.ContainsFunc(s.Services, func(object *corev1.Service) bool { return service{Service: object}.awaitsCleanup() })
 	for _, object := range s.Services {
 		own := slices.DeleteFunc(events[cluster.Key{Namespace: object.Namespace, Name: object.Name}],
 			func(e *cluster.Event) bool { return e.InvolvedObject.UID != object.UID })
-		svc := service{object, own, s.Time}
+		svc := service{object, own, s.Time, cloudSeen}
 		if unread != nil && (svc.isBalancer() || svc.awaitsCleanup()) {
 			r.Skip("the cloud controller's errors: %v", unread)
 		}
-		for _, look := range []func() *finding.Finding{svc.stuckCleanup, svc.heldByOthers, svc.staleID} {
-			if f := look(); f != nil {
+		for _, look := range looks {
+			if f := look(svc); f != nil {
 				f.Object, f.Namespaces = finding.Object("service", svc.Namespace, svc.Name), []string{svc.Namespace}
 				r.Add(*f)
 				break
@@ -85,79 +92,6 @@ func (s service) failures(phrases ...string) (n int, newest *cluster.Event) {
 	return n, newest
 }
 
-// stuckCleanup finds a Service whose balancer should be gone, and is not.
-func (s service) stuckCleanup() *finding.Finding {
-	if !s.awaitsCleanup() || s.DeletionTimestamp == nil && s.isBalancer() {
-		return nil
-	}
-	n, newest := s.failures("failed to delete load balancer", "before cleanup")
-	if n < repeated && !s.deletingForLong() {
-		return nil
-	}
-	cause := "It is no longer a LoadBalancer, but its balancer is not cleaned up."
-	if s.DeletionTimestamp != nil {
-		cause = fmt.Sprintf("It is stuck deleting since %s, waiting for its balancer's cleanup.", finding.Time(s.DeletionTimestamp.Time))
-	}
-	if newest != nil {
-		cause += " The last error: " + newest.Message
-	}
-	return &finding.Finding{Cause: cause, Remedy: "Fix the error in the cloud controller's log, often a missing permission, " +
-		"or start that controller. Removing the finalizer by hand leaks the balancer. " +
-		"The patch " + finding.CleanupBackoffPatch + " makes the retries back off meanwhile."}
-}
-
-// heldByOthers finds a deleted Service that the stock controller takes for one that wants a balancer.
-func (s service) heldByOthers() *finding.Finding {
-	if s.DeletionTimestamp == nil || s.awaitsCleanup() || !s.isBalancer() {
-		return nil
-	}
-	// Creating starts with adding the finalizer, which the API server refuses on a deleted object.
-	recreations, _ := s.failures("no new finalizers can be added")
-	if recreations == 0 && !s.deletingForLong() {
-		return nil
-	}
-	f := &finding.Finding{
-		Cause: fmt.Sprintf("It is stuck deleting since %s, held by the finalizer %s.",
-			finding.Time(s.DeletionTimestamp.Time), finding.Some(s.Finalizers)),
-		Remedy: "Repair the controller that owns that finalizer.",
-	}
-	if s.Spec.LoadBalancerClass == nil {
-		f.Cause += " Meanwhile a stock cloud controller tries to create its balancer again."
-		f.Remedy += " The patch " + finding.DeletedServicePatch + " stops those attempts."
-	}
-	return f
-}
-
-// staleID finds an OpenStack Service that still names a balancer which it no longer has.
-func (s service) staleID() *finding.Finding {
-	id := s.Annotations[openStackID]
-	if id == "" || s.DeletionTimestamp != nil || len(s.Status.LoadBalancer.Ingress) > 0 {
-		return nil
-	}
-	remove := fmt.Sprintf("Remove the annotations %s and %s, or run the patch %s, which does so when the balancer is gone.",
-		openStackID, openStackAddress, finding.StaleIDPatch)
-	// The controller writes the address along with the ID. A user who shares a balancer writes only the ID.
-	byController := s.Annotations[openStackAddress] != ""
-	switch n, newest := s.failures("failed to get load balancer " + id); {
-	case byController && s.isBalancer():
-		return &finding.Finding{
-			Cause: fmt.Sprintf("Its annotations name the balancer %s, but it has no address. "+
-				"If that balancer is gone, a stock controller looks for it for ever and makes no new one.", id),
-			Remedy: remove,
-			// The controller writes the annotations a moment before the status.
-			Lag: &finding.Lag{What: openStackID, Size: id},
-		}
-	case byController && !s.awaitsCleanup():
-		return &finding.Finding{
-			Cause: fmt.Sprintf("It is no longer a LoadBalancer, but its annotations still name the balancer %s. "+
-				"If it becomes one again, a stock controller looks for that balancer for ever.", id),
-			Remedy: remove,
-		}
-	case s.isBalancer() && n >= repeated:
-		return &finding.Finding{
-			Cause:  fmt.Sprintf("It asks for the balancer %s, which the controller cannot get: %s", id, newest.Message),
-			Remedy: "Correct the annotation " + openStackID + ", or remove it to get a new balancer.",
-		}
-	}
-	return nil
+func (s service) had(reason string) bool {
+	return slices.ContainsFunc(s.events, func(e *cluster.Event) bool { return e.Reason == reason })
 }

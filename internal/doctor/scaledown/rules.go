@@ -163,12 +163,17 @@ func (c *checker) systemPod(p *cluster.Pod) (*block, bool) {
 	case timesOut && !p.CreationTimestamp.IsZero() && c.snapshot.Time.After(expiry):
 		return nil, true
 	case timesOut:
-		cause += fmt.Sprintf(". It holds the node until it is %s old, at %s", c.settings.systemTimeout, finding.Time(expiry))
+		cause += fmt.Sprintf(". It holds the node until it is %s old, at %s", brief(c.settings.systemTimeout), finding.Time(expiry))
 	case !known:
 		cause += fmt.Sprintf(". From autoscaler 1.33 that holds the node only until the pod is %s old: "+
-			"give yours with --autoscaler-version", c.settings.systemTimeout)
+			"give yours with --autoscaler-version", brief(c.settings.systemTimeout))
 	}
 	return &block{cause + ".", c.systemPodRemedy(p)}, true
+}
+
+// brief spells an hour 1h, not 1h0m0s.
+func brief(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 func (c *checker) notSafeToEvict(p *cluster.Pod) *block {
