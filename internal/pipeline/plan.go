@@ -85,6 +85,10 @@ func draws(c build.Component, source string) bool {
 	return c.Source == source || (source == upstream.Kubernetes && images.NeedsRunner(c))
 }
 
+func (p Plan) componentsOf(source upstream.Source) []build.Component {
+	return slices.DeleteFunc(slices.Clone(p.Components), func(c build.Component) bool { return c.Source != source.Name })
+}
+
 // inputs lists what will go into the components' images, with no commits yet.
 func (p Plan) inputs(components ...build.Component) attest.Inputs {
 	in := attest.Inputs{Recipe: p.Recipe, Tool: ToolVersion(), Patches: []patches.Patch{}}

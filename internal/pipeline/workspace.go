@@ -143,7 +143,7 @@ func (w *workspace) compile(ctx context.Context, platform build.Platform) (all [
 	}
 	var binaries []build.Binary
 	for _, tree := range w.trees {
-		own := slices.DeleteFunc(slices.Clone(w.plan.Components), func(c build.Component) bool { return c.Source != tree.Source.Name })
+		own := w.plan.componentsOf(tree.Source)
 		if len(own) == 0 {
 			continue
 		}

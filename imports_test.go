@@ -1,0 +1,83 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/mod/modfile"
+)
+
+const module = "github.com/kubecarry/kubecarry/"
+
+// stages are in the order in which data flows. A package may import its own stage and earlier ones.
+var stages = [][]string{
+	{"internal/child", "internal/disk", "internal/git", "internal/gotool", "internal/plain", "internal/progress"},
+	{"upstream"},
+	{"patches"},
+	{"build"},
+	{"images", "internal/doctor"},
+	{"verify"},
+	{"internal/pipeline"},
+	{"internal/cli"},
+	{"e2e"},
+}
+
+func stageOf(t *testing.T, pkg string) int {
+	stage := slices.IndexFunc(stages, func(folders []string) bool {
+		return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(pkg+"/", module+folder+"/") })
+	})
+	if stage < 0 {
+		t.Fatalf("%s belongs to no stage", pkg)
+	}
+	return stage
+}
+
+func TestImportsFlowFromEarlierStages(t *testing.T) {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	checked := 0
+	for line := range strings.Lines(string(out)) {
+		words := strings.Fields(line)
+		for _, imported := range words[1:] {
+			if strings.HasPrefix(words[0], module) && strings.HasPrefix(imported, module) {
+				checked++
+				if stageOf(t, imported) > stageOf(t, words[0]) {
+					t.Errorf("%s imports %s, of a later stage", words[0], imported)
+				}
+			}
+		}
+	}
+	if checked == 0 {
+		t.Fatal("found no imports")
+	}
+}
+
+// A replace line breaks `go install`, and k8s.io/kubernetes cannot be required without them.
+func TestTheModuleCanBeInstalled(t *testing.T) {
+	text, err := os.ReadFile("go.mod")
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := modfile.Parse("go.mod", text, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(file.Replace) > 0 {
+		t.Error("go.mod has a replace line")
+	}
+	if slices.ContainsFunc(file.Require, func(r *modfile.Require) bool { return r.Mod.Path == "k8s.io/kubernetes" }) {
+		t.Error("go.mod requires k8s.io/kubernetes")
+	}
+}
+
+func TestMakePassesVariablesAsText(t *testing.T) {
+	out, err := exec.Command("make", "--dry-run", "--old-file=bin/kubecarry", "build", "RELEASE=1.37", `KEY=it's a; $key`, "OUT=").Output()
+	if want := `--release='1.37' --key='it'\''s a; $key'`; err != nil || !strings.Contains(strings.Join(strings.Fields(string(out)), " "), want) {
+		t.Errorf("make would run %s (%v), want %s in it", out, err, want)
+	}
+}

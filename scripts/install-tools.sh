@@ -1,0 +1,24 @@
+#!/bin/sh
+# Installs what the linters and the slow tests need, on Debian, as root, with micromamba on PATH.
+# Programs from conda-forge are kept in the user's cache folder, and linked into bin/tools.
+set -eu
+cd "$(dirname "$0")/.."
+
+packages="apache2-utils curl docker-registry iproute2 jq libcap2-bin openssl skopeo"
+# shellcheck disable=SC2086 # a list
+if ! dpkg --status $packages >/dev/null 2>&1; then
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $packages
+fi
+
+mkdir -p bin/tools
+conda() { # NAME PACKAGE VERSION
+	prefix=${XDG_CACHE_HOME:-$HOME/.cache}/kubecarry-tools/$2-$3
+	[ -x "$prefix/bin/$2" ] || micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$2=$3"
+	ln -sf "$prefix/bin/$2" "bin/tools/$1"
+}
+conda golangci-lint golangci-lint 2.12.2
+conda shellcheck shellcheck 0.11.0
+conda cosign2 cosign 2.6.0
+conda cosign3 cosign 3.0.4
+conda syft syft 1.44.0

@@ -1,0 +1,12 @@
+#!/bin/sh
+# Runs `go test -tags slow ARG...` on the real binaries of 1.37, with no route out. It builds them first.
+set -eu
+cd "$(dirname "$0")/.."
+PATH=$PWD/bin/tools:$PATH
+make --silent bin/kubecarry
+go mod download
+KUBECARRY_ETCD=$(bin/kubecarry verify --kit . --release 1.37 --cloud aws,openstack --build-only -o json | jq -er .etcd)
+bin=bin/linux-$(go env GOARCH)
+export KUBECARRY_ETCD KUBECARRY_BUILT="$PWD/out/1.37"
+export KUBECARRY_PATCHED_BIN="$PWD/out/1.37/$bin" KUBECARRY_STOCK_BIN="$PWD/out/1.37-stock/$bin"
+exec scripts/isolated.sh go test -tags slow -count 1 -p 1 -timeout 60m -v "$@"
