@@ -159,6 +159,8 @@ func readLock(folder fs.FS, name string) (Release, error) {
 		return Release{}, fmt.Errorf("format %d is newer than this kubecarry reads (%d): upgrade kubecarry", l.Format, lockFormat)
 	case errors.Is(err, io.EOF):
 		return Release{}, errors.New("the file is empty")
+	case errors.As(err, new(*time.ParseError)):
+		return Release{}, fmt.Errorf("%w: write a date as 2026-11-25T10:39:40Z", err)
 	case err != nil:
 		return Release{}, err
 	case l.Format != lockFormat:
@@ -174,7 +176,8 @@ func readLock(folder fs.FS, name string) (Release, error) {
 func (l lock) release(name string) (Release, error) {
 	revision, err := Revision("").With(l.Label + "." + strconv.Itoa(l.Revision))
 	if err != nil {
-		return Release{}, fmt.Errorf("label and revision: %w", err)
+		return Release{}, fmt.Errorf("label %q with revision %d is not a revision: "+
+			"the label takes a-z, 0-9 and hyphens, and the revision counts from 1", l.Label, l.Revision)
 	}
 	if !version.IsValid(l.Toolchain) {
 		return Release{}, fmt.Errorf("toolchain %q is not a Go version such as go1.26.8", l.Toolchain)

@@ -1,0 +1,17 @@
+#!/bin/sh
+# The slow checks that CI has no time for. They need what scripts/install-tools.sh installs.
+set -eux
+cd "$(dirname "$0")/.."
+
+for release in 1.35 1.36 1.37; do
+	clouds=$(bin/kubecarry upstream list --kit . -o json |
+		jq -r --arg r $release '.[] | select(.release == $r) | [.sources[1:][].name | ltrimstr("cloud-provider-")] | join(",")')
+	bin/kubecarry verify --kit . --release $release --cloud "$clouds" --build-only
+	scripts/isolated.sh make verify RELEASE=$release CLOUD="$clouds"
+done
+
+bin/kubecarry build --kit . --release 1.37 --platform linux/arm64 --out out/arm64
+bin/kubecarry images reproduce --kit . out/1.37
+
+# TestScenarios would repeat `make verify`.
+scripts/slow-go-test.sh -skip '^TestScenarios$' ./...
