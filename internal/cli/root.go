@@ -17,6 +17,7 @@ func Main(args []string) int {
 	root := group("kubecarry", "Build, sign and prove patched Kubernetes control-plane images",
 		buildCommand(),
 		verifyCommand(),
+		doctorCommand(),
 		group("images", "Push and check built images", pushCommand(), imagesVerifyCommand(), reproduceCommand()),
 		group("patches", "Show a kit's patches", patchesListCommand()),
 		group("upstream", "Show a kit's pinned releases", upstreamListCommand()),

@@ -20,6 +20,7 @@ import (
 	"github.com/kubecarry/kubecarry/verify"
 	"github.com/kubecarry/kubecarry/verify/controlplane"
 	"github.com/kubecarry/kubecarry/verify/etcd"
+	"github.com/kubecarry/kubecarry/verify/scaledown"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 )
 
@@ -33,7 +34,6 @@ type Verification struct {
 
 	Scenarios []scenario.Scenario
 	UnitTests bool
-	Trace     scenario.TraceFunc
 }
 
 // Prepared names all that scenarios run on.
@@ -158,7 +158,7 @@ func (b Builder) runScenarios(ctx context.Context, v Verification, prepared Prep
 	defer os.RemoveAll(scratch.Path)
 
 	b.Progress.Stage("unpacking the images")
-	options := verify.Options{Trace: v.Trace, Progress: func(e verify.Event) {
+	options := verify.Options{Trace: scaledown.Trace, Progress: func(e verify.Event) {
 		b.Progress.Send(progress.Event{Stage: "running scenarios", Done: e.Done, Total: e.Total, Unit: "runs"})
 	}}
 	if options.Stock, err = unpack(prepared.Stock, v.Components, prepared.Etcd, filepath.Join(scratch.Path, "stock")); err != nil {

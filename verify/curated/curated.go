@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubecarry/kubecarry/verify/scaledown"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 	"github.com/kubecarry/kubecarry/verify/scheduling"
 )
@@ -17,6 +18,7 @@ const UnitTests = "unit-tests"
 func Scenarios() []scenario.Scenario {
 	return slices.Concat(
 		scheduling.Scenarios(),
+		scaledown.Scenarios(),
 	)
 }
 
