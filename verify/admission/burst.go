@@ -1,0 +1,65 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kubecarry/kubecarry/verify/controlplane"
+	"github.com/kubecarry/kubecarry/verify/scenario"
+	"github.com/kubecarry/kubecarry/verify/workload"
+)
+
+const (
+	burstJobs    = 500
+	burstClients = 50
+)
+
+var roomyQuota = quotas{"jobs": {"count/jobs.batch": "100000"}}
+
+var burst = scenario.Scenario{
+	Name:  "quota-burst",
+	Kind:  scenario.Proof,
+	Claim: "500 Jobs from 50 clients over three API servers, far below the quota, lose none to a conflict",
+	Busy:  true,
+	Run: func(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
+		// Nothing forces the race here, so a lucky burst is followed by another.
+		return runBursts(ctx, env, 3)
+	},
+}
+
+var burstLateInformer = scenario.Scenario{
+	Name:  "quota-burst-late-informer",
+	Kind:  scenario.Proof,
+	Claim: "a burst of 500 Jobs loses none to a conflict when the quota informers are 200 ms late",
+	Busy:  true,
+	Run: func(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
+		return runBursts(ctx, env, 1, lateInformer)
+	},
+}
+
+// runBursts sends bursts, each to a new namespace, until one loses a Job.
+func runBursts(ctx context.Context, env *scenario.Env, rounds int, delays ...controlplane.Delay) (scenario.Result, error) {
+	plane, err := threeServers(ctx, env)
+	if err != nil {
+		return scenario.Result{}, err
+	}
+	if err := plane.DelayEtcd(delays...); err != nil {
+		return scenario.Result{}, err
+	}
+	clients := plane.Clients()
+	lost, sent := 0, 0
+	for round := 0; round < rounds && lost == 0; round++ {
+		namespace, err := namespaceUnder(ctx, plane, roomyQuota)
+		if err != nil {
+			return scenario.Result{}, err
+		}
+		tally := workload.Burst(ctx, burstJobs, burstClients, func(ctx context.Context, i int) error {
+			return createJob(ctx, clients[i%len(clients)], namespace, i)
+		})
+		if err := tally.Err(); err != nil {
+			return scenario.Result{}, err
+		}
+		lost, sent = burstJobs-tally.Accepted, sent+burstJobs
+	}
+	return scenario.Result{Passed: lost == 0, Measured: fmt.Sprintf("%d of %d lost", lost, sent)}, nil
+}
