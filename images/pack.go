@@ -38,12 +38,18 @@ func Pack(version string, platforms []Contents) (v1.ImageIndex, error) {
 			return nil, fmt.Errorf("packing %s: %w", contents.Binary.Component.Name, err)
 		}
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{
-			Add:        image,
+			Add:        runnable{image},
 			Descriptor: v1.Descriptor{Platform: config.Platform()},
 		})
 	}
 	return index, nil
 }
+
+// runnable keeps an artifactType out of the image's entry in the index. skopeo 1.9 drops that
+// field as it copies, and the index then has another digest, and no signature.
+type runnable struct{ v1.Image }
+
+func (runnable) ArtifactType() (string, error) { return "", nil }
 
 // Executables lists the programs in the image, for its SBOM.
 func (c Contents) Executables() []attest.Executable {
