@@ -1,0 +1,66 @@
+// Package replenishment proves that the quota controller gives back what nothing uses, and nothing more.
+package replenishment
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kubecarry/kubecarry/verify/controlplane"
+	"github.com/kubecarry/kubecarry/verify/scenario"
+	"github.com/kubecarry/kubecarry/verify/workload"
+)
+
+// Scenarios returns the proofs of the quota controller's patches, and their guards. The longest come first.
+func Scenarios() []scenario.Scenario {
+	return []scenario.Scenario{
+		leakBusy, brokenCRD, leak, failover, limitSlowEtcd, lateInformer, terminating, inFlight, limit, release,
+	}
+}
+
+const (
+	// setUp bounds a step that no scenario judges.
+	setUp = time.Minute
+	// pastWriteOff is long enough to see what a controller does about a charge that has found no object in 40 s.
+	pastWriteOff = 50 * time.Second
+)
+
+// planeConfig puts off the full resync. It comes every five minutes by default, later than any deadline here, but on
+// a plane of some age it could fall into a scenario by chance.
+func planeConfig() controlplane.Config {
+	return controlplane.Config{
+		ControllerManagers: 1,
+		Args:               map[string][]string{controlplane.ControllerManager: {"--resource-quota-sync-period=1h"}},
+	}
+}
+
+func relayConfig() controlplane.Config {
+	config := planeConfig()
+	config.Relay = true
+	return config
+}
+
+// sharedPlane has the delays of all its scenarios in force together. Each touches only its own scenario's objects.
+func sharedPlane(ctx context.Context, env *scenario.Env) (*controlplane.Plane, error) {
+	plane, err := env.SharedAs(ctx, "replenishment", relayConfig())
+	if err != nil {
+		return nil, err
+	}
+	// A plane is ready before its controller has listed everything, and the delays would hold up those lists.
+	namespace, err := workload.Namespace(ctx, plane.Client(), "ready", nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := workload.Quota(ctx, plane.Client(), namespace, quotaName, map[string]string{"secrets": "1"}); err != nil {
+		return nil, err
+	}
+	return plane, plane.DelayEtcd(append(inFlightDelays(), lateSecrets)...)
+}
+
+// freedAfter judges a wait for quota to come back.
+func freedAfter(took time.Duration, freed bool) scenario.Result {
+	if !freed {
+		return scenario.Result{Measured: fmt.Sprintf("still held after %.0f s", took.Seconds())}
+	}
+	return scenario.Result{Passed: true, Measured: fmt.Sprintf("free after %.1f s", took.Seconds())}
+}
