@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubecarry/kubecarry/verify/admission"
+	"github.com/kubecarry/kubecarry/verify/replenishment"
 	"github.com/kubecarry/kubecarry/verify/scaledown"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 	"github.com/kubecarry/kubecarry/verify/scheduling"
@@ -17,6 +19,8 @@ const UnitTests = "unit-tests"
 // Scenarios lists every proof and guard.
 func Scenarios() []scenario.Scenario {
 	return slices.Concat(
+		replenishment.Scenarios(),
+		admission.Scenarios(),
 		scheduling.Scenarios(),
 		scaledown.Scenarios(),
 	)
