@@ -136,6 +136,7 @@ func TestRecount(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := &world{}
+			w.node("n").Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
 			build(w)
 			r := w.examine(t, Options{})
 			want{}.check(t, r)

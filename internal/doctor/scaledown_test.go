@@ -428,8 +428,10 @@ func TestDumpWithoutBudgetsOrOwners(t *testing.T) {
 	w.node("idle")
 	w.node("other")
 	w.pod("shop/web-1", "idle").OwnerReferences = ownedBy("apps/v1", "ReplicaSet", "web")
+	w.pod("shop/stray", "unsaved")
 	r = mustExamine(t, w.dump(t), Options{})
 	want{}.check(t, r)
+	mustSay(t, text(r), "not in the dump: unsaved")
 	mustSay(t, text(r), "the dump has no replicasets.apps", "the dump has no poddisruptionbudgets.policy", "quota: not checked")
 	if r.Nodes[0].State != scaledown.Unknown {
 		t.Errorf("the node is %s, want unknown", r.Nodes[0].State)

@@ -2,11 +2,13 @@ package scaledown
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 )
 
 var gpuResources = []corev1.ResourceName{
@@ -31,6 +33,11 @@ func (c *checker) loadNodes() []*node {
 	nodes := make([]*node, len(c.snapshot.Nodes))
 	for i, n := range c.snapshot.Nodes {
 		nodes[i] = &node{n, pods[n.Name]}
+		delete(pods, n.Name)
+	}
+	// In a live cluster such a node has just been removed. In a dump, it may have been left out.
+	if delete(pods, ""); len(pods) > 0 && !c.snapshot.Live {
+		c.Skip("nodes that have pods but are not in the dump: %s", finding.Some(slices.Sorted(maps.Keys(pods))))
 	}
 	return nodes
 }
