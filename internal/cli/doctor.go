@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -121,7 +122,7 @@ func (f *doctorFlags) examine(cmd *cobra.Command) (*doctor.Report, error) {
 	}
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.loading, &f.overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("no cluster is configured: pass --kubeconfig, set KUBECONFIG, or read a dump with --from")
+		return nil, errors.New("no cluster is configured: pass --kubeconfig, set KUBECONFIG, or read a dump with --from")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)

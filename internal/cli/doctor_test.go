@@ -56,8 +56,9 @@ func TestDoctorJSON(t *testing.T) {
 		t.Fatal(err)
 	}
 	first, skipped := report["findings"][0], report["notChecked"][0]
-	got := fmt.Sprint(len(first), first["check"], " ", first["object"], " ", first["node"], " ", skipped["check"])
-	if got != "5scale-down pod/kube-system/kube-dns-1 idle scale-down" || first["cause"] == nil || first["remedy"] == nil || skipped["why"] == nil {
+	got := fmt.Sprintln(first["check"], first["object"], first["node"], skipped["check"])
+	explained := first["cause"] != nil && first["remedy"] != nil && skipped["why"] != nil
+	if got != "scale-down pod/kube-system/kube-dns-1 idle scale-down\n" || !explained {
 		t.Errorf("got %s", stdout)
 	}
 }

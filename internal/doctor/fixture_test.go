@@ -90,9 +90,11 @@ type app struct {
 func (w *world) app(path string, nodes ...string) app {
 	meta, replicas := named(path), int32(len(nodes))
 	a := app{
-		deployment: put(w, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: matching(meta.Name)}}),
-		replicaSet: put(w, &appsv1.ReplicaSet{ObjectMeta: named(path + "-rs"), Spec: appsv1.ReplicaSetSpec{Replicas: &replicas, Selector: matching(meta.Name)}}),
+		deployment: put(w, &appsv1.Deployment{ObjectMeta: meta}),
+		replicaSet: put(w, &appsv1.ReplicaSet{ObjectMeta: named(path + "-rs")}),
 	}
+	a.deployment.Spec = appsv1.DeploymentSpec{Replicas: &replicas, Selector: matching(meta.Name)}
+	a.replicaSet.Spec = appsv1.ReplicaSetSpec{Replicas: &replicas, Selector: matching(meta.Name)}
 	a.replicaSet.OwnerReferences = ownedBy("apps/v1", "Deployment", meta.Name)
 	a.replicaSet.Spec.Selector.MatchLabels["pod-template-hash"] = "rs"
 	for i, node := range nodes {
@@ -110,7 +112,8 @@ func (w *world) budget(path, app string, expected, healthy, desired int32) *poli
 	if expected > 0 {
 		status.DisruptionsAllowed = max(healthy-desired, 0)
 	}
-	return put(w, &policyv1.PodDisruptionBudget{ObjectMeta: named(path), Spec: policyv1.PodDisruptionBudgetSpec{Selector: matching(app)}, Status: status})
+	spec := policyv1.PodDisruptionBudgetSpec{Selector: matching(app)}
+	return put(w, &policyv1.PodDisruptionBudget{ObjectMeta: named(path), Spec: spec, Status: status})
 }
 
 func (w *world) quota(path, hard, used string) *corev1.ResourceQuota {

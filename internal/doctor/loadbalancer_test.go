@@ -35,14 +35,24 @@ func TestLoadBalancers(t *testing.T) {
 	}
 	const denied = "failed to delete load balancer: AccessDenied"
 	runFaults(t, []faultCase{
-		{name: "deleting for an hour", build: func(w *world) { deleted(w, time.Hour, cleanup) }, want: want{{web, "stuck deleting since 2026-03-01T11:00:00Z"}}},
-		{name: "deleting for a minute, with one hiccup", build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 1) }},
+		{
+			name:  "deleting for an hour",
+			build: func(w *world) { deleted(w, time.Hour, cleanup) },
+			want:  want{{web, "stuck deleting since 2026-03-01T11:00:00Z"}},
+		},
+		{
+			name:  "deleting for a minute, with one hiccup",
+			build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 1) },
+		},
 		{
 			name:  "cleanup keeps failing",
 			build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 3) },
 			want:  want{{web, "AccessDenied", finding.CleanupBackoffPatch}},
 		},
-		{name: "an earlier Service's errors", build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 3).InvolvedObject.UID = "old" }},
+		{
+			name:  "an earlier Service's errors",
+			build: func(w *world) { deleted(w, time.Minute, cleanup); failed(w, denied, 3).InvolvedObject.UID = "old" },
+		},
 		{name: "another finalizer, briefly", build: func(w *world) { deleted(w, time.Minute, "example.com/hold") }},
 		{
 			name: "another finalizer, and the controller starts again",
@@ -53,7 +63,11 @@ func TestLoadBalancers(t *testing.T) {
 			want: want{{web, "example.com/hold", finding.DeletedServicePatch}},
 		},
 		{name: "stale ID", build: func(w *world) { w.openStackService(balancer) }, want: want{{web, "lb-1", finding.StaleIDPatch}}},
-		{name: "stale ID in waiting", build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP) }, want: want{{web, "If it becomes one again"}}},
+		{
+			name:  "stale ID in waiting",
+			build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP) },
+			want:  want{{web, "If it becomes one again"}},
+		},
 		{name: "ID in use", build: func(w *world) { served(w.openStackService(balancer), cleanup) }},
 		{name: "no cloud, so no finalizer", build: func(w *world) { served(w.service("shop/web", balancer)) }},
 		{
@@ -74,7 +88,10 @@ func TestLoadBalancers(t *testing.T) {
 			},
 			want: want{{web, "example.com/own", finding.ForeignServicePatch}},
 		},
-		{name: "cleanup under way", build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP).Finalizers = []string{cleanup} }},
+		{
+			name:  "cleanup under way",
+			build: func(w *world) { w.openStackService(corev1.ServiceTypeClusterIP).Finalizers = []string{cleanup} },
+		},
 		{
 			name: "the user's own ID is wrong",
 			build: func(w *world) {

@@ -57,7 +57,8 @@ func TestQuotaFaults(t *testing.T) {
 	}, {
 		name: "a controller lost creates to conflicts",
 		build: func(w *world) {
-			w.event("Job", "shop/batch", "FailedCreate", `Error creating: Operation cannot be fulfilled on resourcequotas "q": the object has been modified`, 7)
+			w.event("Job", "shop/batch", "FailedCreate",
+				`Error creating: Operation cannot be fulfilled on resourcequotas "q": the object has been modified`, 7)
 			w.event("Job", "shop/full", "FailedCreate", `Error creating: pods "x" is forbidden: exceeded quota: q`, 9)
 		},
 		want: want{{q, "events record 7", finding.QuotaRetryPatch}},

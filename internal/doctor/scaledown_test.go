@@ -186,7 +186,11 @@ func TestRulesAndTheirOrder(t *testing.T) {
 		{name: "mirror pod", build: func(w *world, _ *corev1.Node) { bare(w).Annotations[corev1.MirrorPodAnnotationKey] = "" }},
 		{name: "terminating pod", build: func(w *world, _ *corev1.Node) { bare(w).DeletionTimestamp = ago(time.Hour) }},
 		{name: "expendable pod", build: func(w *world, _ *corev1.Node) { bare(w).Spec.Priority = new(int32(-11)) }},
-		{name: "pod at the cutoff", build: func(w *world, _ *corev1.Node) { bare(w).Spec.Priority = new(int32(-10)) }, want: want{{webPod}}},
+		{
+			name:  "pod at the cutoff",
+			build: func(w *world, _ *corev1.Node) { bare(w).Spec.Priority = new(int32(-10)) },
+			want:  want{{webPod}},
+		},
 		{name: "failed pod", build: func(w *world, _ *corev1.Node) { bare(w).Status.Phase = corev1.PodFailed }},
 		{name: "succeeded pod", build: func(w *world, _ *corev1.Node) { orphan(w, "Job").Status.Phase = corev1.PodSucceeded }},
 		{name: "declared daemon", build: func(w *world, _ *corev1.Node) { bare(w).Annotations[annotation+"daemonset-pod"] = "true" }},
@@ -198,13 +202,30 @@ func TestRulesAndTheirOrder(t *testing.T) {
 			},
 			want: want{{webPod, "cannot find its owner, ReplicaSet gone"}},
 		},
-		{name: "lost DaemonSet", build: func(w *world, _ *corev1.Node) { orphan(w, "DaemonSet") }, want: want{{webPod, "DaemonSet gone"}}},
+		{
+			name:  "lost DaemonSet",
+			build: func(w *world, _ *corev1.Node) { orphan(w, "DaemonSet") },
+			want:  want{{webPod, "DaemonSet gone"}},
+		},
 		{name: "another group's DaemonSet", build: func(w *world, _ *corev1.Node) {
 			orphan(w, "DaemonSet").OwnerReferences[0].APIVersion = "apps.example/v1"
 		}},
-		{name: "lost owner without the flag", build: func(w *world, _ *corev1.Node) { orphan(w, "StatefulSet") }, flags: "skip-nodes-with-custom-controller-pods=false"},
-		{name: "custom owner without the flag", build: func(w *world, _ *corev1.Node) { orphan(w, "Postgres") }, flags: "skip-nodes-with-custom-controller-pods=false"},
-		{name: "too few replicas", build: func(w *world, _ *corev1.Node) { w.web() }, flags: "min-replica-count=3", want: want{{webPod, "--min-replica-count=3"}}},
+		{
+			name:  "lost owner without the flag",
+			build: func(w *world, _ *corev1.Node) { orphan(w, "StatefulSet") },
+			flags: "skip-nodes-with-custom-controller-pods=false",
+		},
+		{
+			name:  "custom owner without the flag",
+			build: func(w *world, _ *corev1.Node) { orphan(w, "Postgres") },
+			flags: "skip-nodes-with-custom-controller-pods=false",
+		},
+		{
+			name:  "too few replicas",
+			build: func(w *world, _ *corev1.Node) { w.web() },
+			flags: "min-replica-count=3",
+			want:  want{{webPod, "--min-replica-count=3"}},
+		},
 		{
 			name: "a StatefulSet has no minimum",
 			build: func(w *world, _ *corev1.Node) {
@@ -218,8 +239,15 @@ func TestRulesAndTheirOrder(t *testing.T) {
 			build: func(w *world, _ *corev1.Node) { bare(w).Annotations[annotation+"safe-to-evict"] = "on-completion" },
 			want:  want{{webPod, "waits for it to finish"}},
 		},
-		{name: "system pod without the flag", build: func(w *world, _ *corev1.Node) { w.dns() }, flags: "skip-nodes-with-system-pods=false"},
-		{name: "system pod with a budget", build: func(w *world, _ *corev1.Node) { w.dns(); w.budget("kube-system/dns", "kube-dns", 2, 2, 1) }},
+		{
+			name:  "system pod without the flag",
+			build: func(w *world, _ *corev1.Node) { w.dns() },
+			flags: "skip-nodes-with-system-pods=false",
+		},
+		{
+			name:  "system pod with a budget",
+			build: func(w *world, _ *corev1.Node) { w.dns(); w.budget("kube-system/dns", "kube-dns", 2, 2, 1) },
+		},
 		{
 			name:  "a budget elsewhere does not count",
 			build: func(w *world, _ *corev1.Node) { w.dns(); w.budget("shop/dns", "kube-dns", 2, 2, 1) },
@@ -286,9 +314,22 @@ func TestWhichNodesAreCandidates(t *testing.T) {
 	}
 	runScaleDown(t, []scaleDownCase{
 		{name: "over by memory", build: func(w *world, _ *corev1.Node) { requesting(w, "memory=9Gi") }, state: notUnderUsed},
-		{name: "at the threshold", build: func(w *world, _ *corev1.Node) { requesting(w, "cpu=1900m") }, want: want{{webPod}}, note: "exactly at"},
-		{name: "lower threshold", build: func(w *world, _ *corev1.Node) { requesting(w, "cpu=1") }, flags: "scale-down-utilization-threshold=0.2", state: notUnderUsed},
-		{name: "long terminating", build: func(w *world, _ *corev1.Node) { requesting(w, "cpu=3").DeletionTimestamp = ago(61 * time.Second) }},
+		{
+			name:  "at the threshold",
+			build: func(w *world, _ *corev1.Node) { requesting(w, "cpu=1900m") },
+			want:  want{{webPod}},
+			note:  "exactly at",
+		},
+		{
+			name:  "lower threshold",
+			build: func(w *world, _ *corev1.Node) { requesting(w, "cpu=1") },
+			flags: "scale-down-utilization-threshold=0.2",
+			state: notUnderUsed,
+		},
+		{
+			name:  "long terminating",
+			build: func(w *world, _ *corev1.Node) { requesting(w, "cpu=3").DeletionTimestamp = ago(61 * time.Second) },
+		},
 		{name: "filled by daemons", build: daemon, state: scaledown.Needed, note: "--ignore-daemonsets-utilization"},
 		{name: "daemons ignored", build: daemon, flags: "ignore-daemonsets-utilization=true"},
 		{
@@ -350,7 +391,11 @@ func TestAutoscalerFlags(t *testing.T) {
 			},
 			want: want{{dnsPod}}, budgets: dnsBudget,
 		},
-		{name: "an option overrides it", build: func(w *world, _ *corev1.Node) { w.dns(); w.autoscaler("v1.30.2") }, flags: "autoscaler-version=1.33"},
+		{
+			name:  "an option overrides it",
+			build: func(w *world, _ *corev1.Node) { w.dns(); w.autoscaler("v1.30.2") },
+			flags: "autoscaler-version=1.33",
+		},
 		{
 			name:  "scale-down is off",
 			build: func(w *world, _ *corev1.Node) { w.autoscaler("v1.33.0", "./ca", "--scale-down-enabled=false") },
@@ -370,7 +415,11 @@ func TestBudgetsThatWouldDoHarm(t *testing.T) {
 			},
 			want: refused("already has the budget canary"),
 		},
-		{name: "empty selector", build: func(w *world, _ *corev1.Node) { w.dns().deployment.Spec.Selector = &metav1.LabelSelector{} }, want: refused("empty")},
+		{
+			name:  "empty selector",
+			build: func(w *world, _ *corev1.Node) { w.dns().deployment.Spec.Selector = &metav1.LabelSelector{} },
+			want:  refused("empty"),
+		},
 		{
 			name: "another workload's pod matches",
 			build: func(w *world, _ *corev1.Node) {
@@ -392,7 +441,11 @@ func TestBudgetsThatWouldDoHarm(t *testing.T) {
 			},
 			want: refused("no controller that can be scaled"),
 		},
-		{name: "one replica", build: func(w *world, _ *corev1.Node) { w.app("kube-system/kube-dns", "idle") }, want: refused("permits an outage")},
+		{
+			name:  "one replica",
+			build: func(w *world, _ *corev1.Node) { w.app("kube-system/kube-dns", "idle") },
+			want:  refused("permits an outage"),
+		},
 		{name: "a replica is down", build: func(w *world, _ *corev1.Node) { unready(w.dns().pods[1]) }, want: refused("only 1 of 2")},
 		{
 			name: "the name is taken, and two pods share one budget",

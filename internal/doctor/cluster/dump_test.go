@@ -15,7 +15,8 @@ const (
 	podB     = `{"metadata": {"name": "b", "namespace": "n"}, "spec": {"nodeName": "y"}, "kind": "Pod", "apiVersion": "v1"}`
 	foreign  = `{"apiVersion": "example.com/v1", "kind": "Pod", "metadata": {"name": "c"}, "spec": 7, "items": [{"x": 1}]}`
 	jsonList = `{"apiVersion": "v1", "items": [` + podA + ",\n" + foreign + ",\n" + podB + `], "kind": "List"}` + "\n"
-	untyped  = `[{"metadata": {"name": "a", "namespace": "n"}, "spec": {"nodeName": "x"}}, {"metadata": {"name": "b", "namespace": "n"}, "spec": {"nodeName": "y"}}]`
+	untyped  = `[{"metadata": {"name": "a", "namespace": "n"}, "spec": {"nodeName": "x"}},` +
+		` {"metadata": {"name": "b", "namespace": "n"}, "spec": {"nodeName": "y"}}]`
 	yamlList = `apiVersion: v1
 items:
 - apiVersion: v1

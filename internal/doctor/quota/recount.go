@@ -52,8 +52,11 @@ func (c *counter) recount(q *corev1.ResourceQuota, name corev1.ResourceName) (re
 
 func count(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
 
-// podCharge returns how much of the entry a pod takes, or nil if pods take none.
-func podCharge(name corev1.ResourceName) func(*cluster.Pod) resource.Quantity {
+// charge says how much of a quota's entry a pod takes.
+type charge func(*cluster.Pod) resource.Quantity
+
+// podCharge returns nil for an entry of which pods take none.
+func podCharge(name corev1.ResourceName) charge {
 	if name == corev1.ResourcePods || name == "count/pods" {
 		return func(*cluster.Pod) resource.Quantity { return count(1) }
 	}
@@ -69,7 +72,7 @@ func podCharge(name corev1.ResourceName) func(*cluster.Pod) resource.Quantity {
 	return nil
 }
 
-func (c *counter) sumPods(q *corev1.ResourceQuota, charge func(*cluster.Pod) resource.Quantity, counts func(*cluster.Pod) bool) (resource.Quantity, error) {
+func (c *counter) sumPods(q *corev1.ResourceQuota, charge charge, counts func(*cluster.Pod) bool) (resource.Quantity, error) {
 	var total resource.Quantity
 	scopes := scopesOf(q)
 	for _, pod := range c.pods[q.Namespace] {
