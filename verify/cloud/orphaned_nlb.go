@@ -1,0 +1,30 @@
+package cloud
+
+import (
+	"context"
+
+	"github.com/kubecarry/kubecarry/verify/scenario"
+	"github.com/kubecarry/kubecarry/verify/workload"
+)
+
+var orphanedNLB = trial{
+	name: "orphaned-nlb", kind: scenario.Proof, run: dropTypeAndAnnotation,
+	claim: "One edit that makes a Service ClusterIP and drops its NLB annotation deletes the NLB and its target groups",
+}
+
+func dropTypeAndAnnotation(ctx context.Context, c *cluster) (none scenario.Result, err error) {
+	web := loadBalancer("web")
+	web.Annotations = map[string]string{awsTypeAnnotation: "nlb"}
+	if _, err := c.serve(ctx, web); err != nil {
+		return none, err
+	}
+	made := len(c.cloud.Resources())
+	if err := c.patch(ctx, "web", `{"metadata": {"annotations": null}, "spec": {"type": "ClusterIP"}}`); err != nil {
+		return none, err
+	}
+	if err := workload.Await(ctx, "the cleanup", patience, c.is("web", cleanedUp)); err != nil {
+		return none, err
+	}
+	deleted := made - len(c.cloud.Resources())
+	return judge(deleted == made, "%d of %d resources deleted", deleted, made), nil
+}

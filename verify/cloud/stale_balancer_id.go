@@ -1,0 +1,54 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kubecarry/kubecarry/verify/scenario"
+	"github.com/kubecarry/kubecarry/verify/workload"
+)
+
+var staleBalancerID = trial{
+	name: "stale-balancer-id", kind: scenario.Proof, run: changeTypeAndBack,
+	claim: "A Service that goes from LoadBalancer to ClusterIP and back gets a new balancer",
+}
+
+func changeTypeAndBack(ctx context.Context, c *cluster) (none scenario.Result, err error) {
+	const limit = 30 * time.Second
+	if _, err := c.serve(ctx, loadBalancer("web")); err != nil {
+		return none, err
+	}
+	if err := errors.Join(c.patch(ctx, "web", toClusterIP), c.catchUp(ctx)); err != nil {
+		return none, err
+	}
+	if err := c.patch(ctx, "web", toLoadBalancer); err != nil {
+		return none, err
+	}
+	took, served, err := workload.Until(ctx, limit, c.is("web", hasAddress))
+	if err != nil || served {
+		return judge(true, "new address in %.1f s", took.Seconds()), err
+	}
+	return judge(false, "no address after %.0f s", limit.Seconds()), c.trace(ctx)
+}
+
+var usersBalancerID = trial{
+	name: "users-balancer-id", kind: scenario.Guard, run: nameMissingBalancer,
+	claim: "A balancer id that the user wrote stays an error when there is no such balancer (as on stock)",
+}
+
+func nameMissingBalancer(ctx context.Context, c *cluster) (none scenario.Result, err error) {
+	const mistyped = "ffffffff-0000-4000-8000-000000000000"
+	web := loadBalancer("web")
+	web.Annotations = map[string]string{openStackIDAnnotation: mistyped}
+	if err := errors.Join(c.create(ctx, web), c.catchUp(ctx)); err != nil {
+		return none, err
+	}
+	if web, err = c.get(ctx, "web"); err != nil {
+		return none, err
+	}
+	failed, err := c.failedSyncs("web")
+	created := c.cloud.Calls(c.createBalancer)
+	kept := web.Annotations[openStackIDAnnotation] == mistyped
+	return judge(kept && failed > 0 && created == 0, "%s created", count(created, "balancer")), err
+}

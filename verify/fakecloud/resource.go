@@ -1,0 +1,33 @@
+package fakecloud
+
+// Kind is a sort of resource, in the words of a report.
+type Kind string
+
+// The kinds of resource that a controller can leave behind.
+const (
+	Balancer      Kind = "balancer"
+	TargetGroup   Kind = "target group"
+	SecurityGroup Kind = "security group"
+	Rule          Kind = "rule"
+	FloatingIP    Kind = "floating IP"
+)
+
+// Resource is something that a controller made in a fake cloud.
+type Resource struct {
+	Kind     Kind
+	ID       string // never used twice, unlike the name
+	Name     string
+	Backends int // of a balancer, over all its ports
+}
+
+// Page returns up to size of the items that follow marker, and the marker of the next page if there is one.
+// The items must be sorted by id. A marker stays good when its item is deleted.
+func Page[T any](items []T, id func(T) string, marker string, size int) (page []T, next string) {
+	for len(items) > 0 && marker != "" && id(items[0]) <= marker {
+		items = items[1:]
+	}
+	if len(items) <= size {
+		return items, ""
+	}
+	return items[:size], id(items[size-1])
+}
