@@ -16,8 +16,13 @@ import (
 	"github.com/kubecarry/kubecarry/verify/workload"
 )
 
-// room is the number of pods that fit wherever a scenario presses against the limit.
-const room = 50
+const (
+	// room is the number of pods that fit wherever a scenario presses against the limit.
+	room = 50
+	// refill is the number of further pods asked for. All held creates share one connection to the relay, which
+	// carries 250 calls at once.
+	refill = 20
+)
 
 var inFlight = scenario.Scenario{
 	Name:  "quota-in-flight",
@@ -95,7 +100,7 @@ func startRace(ctx context.Context, plane *controlplane.Plane, namespace string,
 	return r, workload.Await(ctx, "the held creates to be charged", setUp, r.uses(roomFor(room)))
 }
 
-// recountAndRefill makes the controller recount, asks for as many pods again, and returns how many were created in all.
+// recountAndRefill makes the controller recount, asks for more pods, and returns how many were created in all.
 func (r *race) recountAndRefill(ctx context.Context) (int, error) {
 	if err := r.admin.CoreV1().ConfigMaps(r.namespace).Delete(ctx, "bystander", metav1.DeleteOptions{}); err != nil {
 		return 0, err
@@ -106,7 +111,7 @@ func (r *race) recountAndRefill(ctx context.Context) (int, error) {
 	if len(r.held) > 0 {
 		return 0, errors.New("the held creates ended before the recount; the machine is too busy")
 	}
-	second := r.burst(ctx, "second", room)
+	second := r.burst(ctx, "second", refill)
 	first := <-r.held
 	return first.Accepted + second.Accepted, errors.Join(first.Err(), second.Err())
 }
