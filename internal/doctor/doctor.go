@@ -4,6 +4,7 @@ package doctor
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -79,11 +80,16 @@ func examine(s *cluster.Snapshot, options Options) *Report {
 		r.NotChecked = append(r.NotChecked, result.NotChecked...)
 		r.Notes = append(r.Notes, result.Notes...)
 	}
-	r.Incomplete = s.Partial() || len(r.abandoned) == len(finding.Checks)
+	r.Incomplete = slices.ContainsFunc(s.Withheld(), r.leftUnchecked) || len(r.abandoned) == len(finding.Checks)
 	if options.Namespace != "" {
 		r.keepTo(options.Namespace)
 	}
 	return r
+}
+
+// leftUnchecked reports whether the error cost a check anything.
+func (r *Report) leftUnchecked(err error) bool {
+	return slices.ContainsFunc(r.NotChecked, func(n finding.NotChecked) bool { return strings.Contains(n.Why, err.Error()) })
 }
 
 // keepTo drops what is about other namespaces. Faults of a node or of the whole cluster touch every namespace.

@@ -140,6 +140,19 @@ func TestHalfAListIsNotUsed(t *testing.T) {
 	}
 }
 
+func TestAForbiddenListFailsTheRunOnlyIfItIsNeeded(t *testing.T) {
+	for resource, needed := range map[string]bool{"deployments": true, "events": true, "services": true, "jobs": false} {
+		w := &world{}
+		w.quota("shop/q", "pods=5", "pods=0")
+		r := (&server{world: w, before: func(r *http.Request) int {
+			return map[bool]int{true: http.StatusForbidden}[path.Base(r.URL.Path) == resource]
+		}}).examine(t, "")
+		if r.Fine() == needed || strings.Contains(text(r), "cannot list "+resource) != needed {
+			t.Errorf("without %s, fine is %v:\n%s", resource, r.Fine(), text(r))
+		}
+	}
+}
+
 func TestTenantSeesItsOwnNamespace(t *testing.T) {
 	w := &world{}
 	w.quota("shop/q", "pods=5", "pods=5")

@@ -19,7 +19,7 @@ type Report struct {
 
 	// Budgets are those that are safe to apply.
 	Budgets []scaledown.Proposal `json:"-"`
-	// Incomplete is set if the cluster withheld a list that the shipped ClusterRole grants, or no check could run.
+	// Incomplete is set if the cluster withheld a needed list that the ClusterRole grants, or no check could run.
 	Incomplete bool `json:"-"`
 
 	abandoned             map[finding.Check]bool

@@ -3,12 +3,12 @@ package scaledown
 import (
 	"context"
 	"fmt"
-	"time"
+	"net/http"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubecarry/kubecarry/internal/doctor"
 	"github.com/kubecarry/kubecarry/verify/controlplane"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 	"github.com/kubecarry/kubecarry/verify/workload"
@@ -17,7 +17,7 @@ import (
 var healthy = scenario.Scenario{
 	Name:  "doctor-healthy",
 	Kind:  scenario.Guard,
-	Claim: "doctor's recount agrees with the controller's, and it finds nothing in a healthy cluster whose quota lags a second",
+	Claim: "doctor's recount agrees with the controller's, and it finds nothing in a healthy cluster that changes as it reads",
 	Run:   runHealthy,
 }
 
@@ -40,7 +40,6 @@ spec:
 metadata: {name: pod-level}
 spec: {resources: {limits: {cpu: 3, memory: 3Gi}}, containers: [{name: main, image: i}]}`},
 	{"/api/v1/namespaces/default/services", "metadata: {name: web}\nspec: {type: LoadBalancer, ports: [{port: 80}]}"},
-	{"/api/v1/namespaces/default/configmaps", "metadata: {name: settings}"},
 	{"/api/v1/namespaces/default/persistentvolumeclaims", `
 metadata: {name: data}
 spec: {storageClassName: ssd, accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}}}`},
@@ -57,31 +56,57 @@ var tenantLimits = []string{
 }
 
 func runHealthy(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
-	plane, err := env.Start(ctx, controlplane.Config{ControllerManagers: 1, Relay: true})
+	plane, err := env.Start(ctx, controlplane.Config{ControllerManagers: 1})
 	if err != nil {
 		return scenario.Result{}, err
 	}
 	if err := fillTenant(ctx, plane.Client()); err != nil {
 		return scenario.Result{}, err
 	}
-	// The controller hears of the deletion late, so that doctor's first look is sure to see the quota behind.
-	if err := plane.DelayEtcd(controlplane.Delay{Resource: "pods", Watches: time.Second}); err != nil {
-		return scenario.Result{}, err
-	}
-	if err := plane.Client().CoreV1().Pods(metav1.NamespaceDefault).Delete(ctx, "leaving", metav1.DeleteOptions{}); err != nil {
-		return scenario.Result{}, err
-	}
-	// A longer wait costs nothing once the lag has passed, and a starved controller may need it.
-	report, err := doctor.Live(ctx, plane.RESTConfig(), doctor.Options{Settle: 4 * doctor.DefaultSettle})
+	config, race := plane.RESTConfig(), &deletionRace{client: plane.Client()}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { race.next = next; return race })
+	report, err := examine(ctx, config)
 	switch {
 	case err != nil:
 		return scenario.Result{}, err
 	case len(report.Findings) > 0:
 		return failed("%s: %s", report.Findings[0].Object, report.Findings[0].Cause), nil
+	case race.quotaLists < 2:
+		return failed("doctor did not look again at a quota that was off"), nil
 	case len(report.NotChecked) > 0:
 		return failed("not checked: %s", report.NotChecked[0].Why), nil
 	}
 	return scenario.Result{Passed: report.Fine(), Measured: fmt.Sprintf("0 findings, %d limits recounted", len(tenantLimits))}, nil
+}
+
+// deletionRace deletes a pod after doctor has listed the pods and before it lists the quotas, so that its first
+// look is sure to find them at odds.
+type deletionRace struct {
+	client     kubernetes.Interface
+	next       http.RoundTripper
+	quotaLists int
+}
+
+func (r *deletionRace) RoundTrip(request *http.Request) (*http.Response, error) {
+	if strings.HasSuffix(request.URL.Path, "/resourcequotas") {
+		if r.quotaLists++; r.quotaLists == 1 {
+			if err := r.deletePod(request.Context()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return r.next.RoundTrip(request)
+}
+
+func (r *deletionRace) deletePod(ctx context.Context) error {
+	core := r.client.CoreV1()
+	if err := core.Pods(metav1.NamespaceDefault).Delete(ctx, "leaving", metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	return workload.Await(ctx, "the pod's release", setUp, func(ctx context.Context) (bool, error) {
+		quota, err := core.ResourceQuotas(metav1.NamespaceDefault).Get(ctx, "all", metav1.GetOptions{})
+		return err == nil && quota.Status.Used.Pods().Value() == 2, err
+	})
 }
 
 func fillTenant(ctx context.Context, client kubernetes.Interface) error {
@@ -95,6 +120,14 @@ func fillTenant(ctx context.Context, client kubernetes.Interface) error {
 		if err := post(ctx, client, object.path, object.manifest); err != nil {
 			return err
 		}
+	}
+	// One more than a page of doctor's lists.
+	const configMaps = 501
+	tally := workload.Burst(ctx, configMaps, 4, func(ctx context.Context, i int) error {
+		return post(ctx, client, "/api/v1/namespaces/default/configmaps", fmt.Sprintf("metadata: {name: settings-%d}", i))
+	})
+	if err := tally.Err(); err != nil {
+		return err
 	}
 	hard := map[string]string{}
 	for _, name := range tenantLimits {

@@ -101,9 +101,13 @@ func (s *Snapshot) Missing(resources ...Resource) error {
 	return nil
 }
 
-// Partial reports whether a live cluster withheld any of Resources.
-func (s *Snapshot) Partial() bool {
-	return s.Live && (s.PodsElsewhere != nil || s.Missing(Resources...) != nil)
+// Withheld returns the errors of those of Resources that a live cluster did not list.
+func (s *Snapshot) Withheld() []error {
+	errs := []error{s.PodsElsewhere}
+	for _, r := range Resources {
+		errs = append(errs, s.unread[r])
+	}
+	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 }
 
 // Interrupted reports whether a list failed for a reason that may pass, unlike a missing permission or resource.

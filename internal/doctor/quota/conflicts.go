@@ -49,6 +49,9 @@ func Conflicts(s *cluster.Snapshot, patched bool) finding.Result {
 
 // failedCreates finds the creates that workload controllers lost, which they record in events.
 func failedCreates(s *cluster.Snapshot, r *finding.Result) {
+	if err := s.Missing(cluster.Events); err != nil && len(s.Quotas) > 0 {
+		r.Skip("creates that controllers lost to conflicts: %v", err)
+	}
 	lost := map[cluster.Key]int{}
 	for _, e := range s.Events {
 		_, rest, found := strings.Cut(e.Message, `Operation cannot be fulfilled on resourcequotas "`)

@@ -90,6 +90,9 @@ func (s *settings) systemPodsTimeOut() (yes, known bool) {
 func (c *checker) configure() *cluster.Workload {
 	flags := c.settings.flags()
 	source := "the autoscaler's defaults (its Deployment is not visible)"
+	if err := c.snapshot.Missing(cluster.Deployments); err != nil && c.snapshot.Live {
+		c.Skip("the autoscaler's own flags: %v", err)
+	}
 	autoscaler, container := findAutoscaler(c.snapshot.Deployments)
 	if autoscaler != nil {
 		source = finding.Object("deployment", autoscaler.Namespace, autoscaler.Name)
