@@ -15,7 +15,7 @@ import (
 
 // Curated is the patches folder of kubecarry's own kit.
 //
-//go:embed kubernetes
+//go:embed kubernetes cloud-provider*
 var Curated embed.FS
 
 // sharedByProviders holds the patches to k8s.io/cloud-provider, of which every cloud provider's tree has a copy.

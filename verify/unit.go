@@ -28,8 +28,10 @@ func UnitTests(ctx context.Context, tree patches.Applied, logs string) ([]Row, e
 	if len(packages) == 0 {
 		return nil, nil
 	}
-	// Some of the AWS provider's tests make a real SDK client, which would ask the metadata address.
-	tool := build.ForPlatform(tree.Go, build.Host).With("AWS_EC2_METADATA_DISABLED=true")
+	// Some of the AWS provider's tests make a real SDK client, which would ask the metadata address or read ~/.aws.
+	tool := build.ForPlatform(tree.Go, build.Host).With(
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=made-up", "AWS_SECRET_ACCESS_KEY=made-up",
+		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	args := slices.Concat([]string{"test", "-json", "-vet=off", "-buildvcs=false", "-ldflags=" + build.Strip}, build.Flags(), packages)
 	out, failure := tool.Run(ctx, tree.Dir, args...)
 	if ctx.Err() != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubecarry/kubecarry/verify/admission"
+	"github.com/kubecarry/kubecarry/verify/cloud"
 	"github.com/kubecarry/kubecarry/verify/replenishment"
 	"github.com/kubecarry/kubecarry/verify/scaledown"
 	"github.com/kubecarry/kubecarry/verify/scenario"
@@ -23,6 +24,7 @@ func Scenarios() []scenario.Scenario {
 		admission.Scenarios(),
 		scheduling.Scenarios(),
 		scaledown.Scenarios(),
+		cloud.Scenarios(),
 	)
 }
 
