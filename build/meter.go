@@ -108,7 +108,7 @@ func (m *meter) count(pkg string, elapsed time.Duration) {
 	delete(m.waiting, pkg)
 	m.spent, m.left = m.spent+cost, m.left-cost
 	event := progress.Event{Stage: "compiling " + m.subject, Done: m.total - len(m.waiting), Total: m.total, Unit: "packages"}
-	if elapsed > 5*time.Second {
+	if elapsed > 5*time.Second && m.spent > m.left/50 { // the first few say little
 		event.Left = time.Duration(float64(elapsed) * float64(m.left) / float64(m.spent))
 	}
 	m.report.Send(event)
