@@ -39,6 +39,8 @@ type cluster struct {
 	controller *controlplane.Process
 	servers    []*httptest.Server
 	nodes      int
+	// patience is for a wait behind everything in the controller's queue.
+	patience time.Duration
 
 	// mayLeave are the kinds of resource that windDown reports without failing.
 	mayLeave []fakecloud.Kind
@@ -59,7 +61,7 @@ func startCluster(ctx context.Context, env *scenario.Env, p provider, t trial) (
 	}
 	c := &cluster{
 		provider: p, env: env, plane: plane, namespace: namespace,
-		services: plane.Client().CoreV1().Services(namespace), cloud: p.newFake(pageSize),
+		services: plane.Client().CoreV1().Services(namespace), cloud: p.newFake(pageSize), patience: patience,
 	}
 	for range startingNodes {
 		if err := c.addNode(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubecarry/kubecarry/verify/fakecloud"
@@ -20,32 +21,16 @@ var foreignService = trial{
 func recreateWhileRetrying(ctx context.Context, c *cluster) (none scenario.Result, err error) {
 	successors := []*corev1.Service{manifest("internal", corev1.ServiceTypeClusterIP), ofAnotherClass("other")}
 	c.forbid(c.createBalancer)
+	var group errgroup.Group
 	for _, successor := range successors {
-		if err := c.create(ctx, loadBalancer(successor.Name)); err != nil {
-			return none, err
-		}
+		group.Go(func() error { return c.takeOverName(ctx, successor) })
 	}
-	// The third failure puts the retry 20 s away, which leaves time to re-create both on a busy machine.
-	for _, successor := range successors {
-		if err := c.awaitFailedSyncs(ctx, successor.Name, 3); err != nil {
-			return none, err
-		}
-	}
-	retry := time.Now().Add(4 * firstRetry)
-	for _, successor := range successors {
-		if err := c.recreate(ctx, successor); err != nil {
-			return none, err
-		}
-	}
-	if err := c.patch(ctx, "other", `{"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}`, "status"); err != nil {
+	if err := group.Wait(); err != nil {
 		return none, err
-	}
-	if time.Until(retry) < time.Second {
-		return none, errors.New("the machine was too slow to re-create the Services before their retry")
 	}
 
 	before := c.cloud.Calls()
-	if err := errors.Join(workload.Sleep(ctx, time.Until(retry)+time.Second), c.catchUp(ctx)); err != nil {
+	if err := errors.Join(workload.Sleep(ctx, thirdRetry), c.catchUp(ctx)); err != nil {
 		return none, err
 	}
 	calls := c.cloud.Calls() - before
@@ -58,12 +43,26 @@ func recreateWhileRetrying(ctx context.Context, c *cluster) (none scenario.Resul
 	return judge(calls == 0, "%s for them, status kept", count(calls, "call")), err
 }
 
-func (c *cluster) recreate(ctx context.Context, service *corev1.Service) error {
-	if err := c.delete(ctx, service.Name); err != nil {
+// thirdRetry is the back-off after three failures: long enough to re-create a Service on a busy machine.
+const thirdRetry = 4 * firstRetry
+
+// takeOverName has a LoadBalancer Service fail, and puts successor in its place while its retry is queued.
+func (c *cluster) takeOverName(ctx context.Context, successor *corev1.Service) error {
+	name := successor.Name
+	if err := errors.Join(c.create(ctx, loadBalancer(name)), c.awaitFailedSyncs(ctx, name, 3)); err != nil {
 		return err
 	}
-	if err := c.awaitGone(ctx, service.Name); err != nil {
+	failed := time.Now()
+	if err := errors.Join(c.delete(ctx, name), c.awaitGone(ctx, name), c.create(ctx, successor)); err != nil {
 		return err
 	}
-	return c.create(ctx, service)
+	if successor.Spec.LoadBalancerClass != nil {
+		if err := c.patch(ctx, name, `{"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}`, "status"); err != nil {
+			return err
+		}
+	}
+	if time.Since(failed) > thirdRetry-2*time.Second {
+		return errors.New("the machine was too slow to re-create a Service before its retry")
+	}
+	return nil
 }

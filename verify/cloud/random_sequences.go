@@ -40,6 +40,7 @@ var balancerParts = []fakecloud.Kind{fakecloud.TargetGroup, fakecloud.SecurityGr
 
 func (p sequences) run(ctx context.Context, c *cluster) (none scenario.Result, err error) {
 	c.mayLeave = p.mayLeave
+	c.patience += time.Duration(p.seeds) * 2 * time.Second
 	s := &storm{cluster: c, random: rand.New(rand.NewPCG(0, 0)), faults: randomFaults()}
 	var turn sync.Mutex
 	for seed := range p.seeds {
@@ -146,7 +147,7 @@ func (s *storm) settle(ctx context.Context) (wrong []string, err error) {
 		return nil, err
 	}
 	var balancers map[string]string
-	_, _, err = workload.Until(ctx, 2*cleanupLimit, func(ctx context.Context) (bool, error) {
+	_, _, err = workload.Until(ctx, s.patience/2, func(ctx context.Context) (bool, error) {
 		services, err := s.list(ctx)
 		balancers, wrong = s.compare(services)
 		return len(wrong) == 0, err
@@ -167,7 +168,8 @@ func (s *storm) compare(services []corev1.Service) (balancers map[string]string,
 			service = &services[i]
 		}
 		if sequence.wantsBalancer() {
-			if i := slices.IndexFunc(unclaimed, func(r fakecloud.Resource) bool { return r.Name == s.balancerName(service) }); i >= 0 {
+			name := s.balancerName(service)
+			if i := slices.IndexFunc(unclaimed, func(r fakecloud.Resource) bool { return r.Name == name }); i >= 0 {
 				balancers[sequence.name] = unclaimed[i].ID
 				unclaimed = slices.Delete(unclaimed, i, i+1)
 			}

@@ -80,7 +80,7 @@ func (c *cluster) is(name string, state func(*corev1.Service) bool) workload.Con
 }
 
 func (c *cluster) awaitGone(ctx context.Context, name string) error {
-	return workload.Await(ctx, name+" to be gone", patience, func(ctx context.Context) (bool, error) {
+	return workload.Await(ctx, name+" to be gone", c.patience, func(ctx context.Context) (bool, error) {
 		_, err := c.get(ctx, name)
 		if apierrors.IsNotFound(err) {
 			return true, nil
@@ -117,7 +117,7 @@ func (c *cluster) catchUp(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("create a marker: %w", err)
 		}
-		if err := workload.Await(ctx, "the controller to catch up", patience, c.is(marker.Name, hasFinalizer)); err != nil {
+		if err := workload.Await(ctx, "the controller to catch up", c.patience, c.is(marker.Name, hasFinalizer)); err != nil {
 			return err
 		}
 	}

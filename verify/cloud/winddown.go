@@ -30,7 +30,8 @@ func (c *cluster) windDown(ctx context.Context) (scenario.Result, error) {
 			return scenario.Result{}, err
 		}
 	}
-	_, clean, err := workload.Until(ctx, cleanupLimit, c.isClean)
+	limit := cleanupLimit + time.Duration(len(services))*time.Second
+	_, clean, err := workload.Until(ctx, limit, c.isClean)
 	if err == nil && clean {
 		err = c.catchUp(ctx)
 	}
@@ -50,8 +51,10 @@ func (c *cluster) windDown(ctx context.Context) (scenario.Result, error) {
 }
 
 func (c *cluster) isClean(ctx context.Context) (bool, error) {
-	if slices.ContainsFunc(c.cloud.Resources(), func(r fakecloud.Resource) bool { return !slices.Contains(c.mayLeave, r.Kind) }) {
-		return false, nil
+	for _, resource := range c.cloud.Resources() {
+		if !slices.Contains(c.mayLeave, resource.Kind) {
+			return false, nil
+		}
 	}
 	services, err := c.list(ctx)
 	return len(services) == 0, err

@@ -83,7 +83,8 @@ func (c *Cloud) createTargetGroup(p params) (any, *apiError) {
 }
 
 func (c *Cloud) describeTargetGroups(p params) (any, *apiError) {
-	groups, refusal := choose(c.targetGroups, append(p.list("Names.member"), p.list("TargetGroupArns.member")...), c.targetGroup)
+	named := append(p.list("Names.member"), p.list("TargetGroupArns.member")...)
+	groups, refusal := choose(c.targetGroups, named, c.targetGroup)
 	if arn := p.get("LoadBalancerArn"); arn != "" {
 		b, refusal := c.network(arn)
 		if refusal != nil {
