@@ -17,11 +17,12 @@ var limit = scenario.Scenario{
 	Name:  "quota-limit",
 	Kind:  scenario.Guard,
 	Claim: "300 concurrent creates by a user under priority and fairness fill a quota of 50 exactly, as on stock",
+	Busy:  true,
 	Run:   runLimit,
 }
 
 func runLimit(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
-	plane, err := sharedPlane(ctx, env)
+	plane, err := env.Start(ctx, planeConfig())
 	if err != nil {
 		return scenario.Result{}, err
 	}
