@@ -60,17 +60,17 @@ func runStarvation(ctx context.Context, env *scenario.Env) (scenario.Result, err
 // contend keeps creating ConfigMaps through the first API server, while rivals keep changing each namespace's quota.
 // Failures are expected and ignored: awaitConflicts checks that the contention is real.
 func contend(ctx context.Context, plane *controlplane.Plane, namespaces []string) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
+	running, cancel := context.WithCancel(ctx) // requests in flight finish, or client-go would log their end
 	var group sync.WaitGroup
 	for _, namespace := range namespaces {
 		group.Go(func() {
-			for ctx.Err() == nil {
+			for running.Err() == nil {
 				_ = createConfigMap(ctx, plane.Client(), namespace)
 			}
 		})
 		group.Go(func() {
 			rival := plane.Clients()[1].CoreV1().ResourceQuotas(namespace)
-			for i := 0; ctx.Err() == nil; i++ {
+			for i := 0; running.Err() == nil; i++ {
 				patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"touched":"%d"}}}`, i)
 				_, _ = rival.Patch(ctx, "busy", types.MergePatchType, patch, metav1.PatchOptions{})
 			}
@@ -86,6 +86,10 @@ func contend(ctx context.Context, plane *controlplane.Plane, namespaces []string
 func awaitConflicts(ctx context.Context, server *controlplane.Process, more float64) error {
 	first := -1.0
 	return workload.Await(ctx, "the busy quotas to conflict", time.Minute, func(ctx context.Context) (bool, error) {
+		// An API server's metrics are costly to read.
+		if err := workload.Sleep(ctx, 500*time.Millisecond); err != nil {
+			return false, err
+		}
 		metrics, err := server.Metrics(ctx)
 		conflicts := metrics.Sum("apiserver_request_total", map[string]string{"resource": "resourcequotas", "code": "409"})
 		if first < 0 {
