@@ -48,6 +48,8 @@ func (r Row) Judge() (verdict Verdict, problem string) {
 		return Failed, "the guard fails on patched: a patch may have broken it"
 	case r.Kind == scenario.Guard && r.Stock.failed():
 		return Failed, "the guard fails on stock: this release has the fault"
+	case r.Kind == Unit && r.Patched.failed():
+		return Failed, "unit tests fail with the patches"
 	case r.Patched.failed():
 		return Failed, "the proof fails on patched: the fault is not fixed"
 	case r.Kind == scenario.Proof && r.Stock.Passed:

@@ -61,5 +61,10 @@ func runBursts(ctx context.Context, env *scenario.Env, rounds int, delays ...con
 		}
 		lost, sent = burstJobs-tally.Accepted, sent+burstJobs
 	}
+	if lost > 0 {
+		if err := env.Trace(ctx, plane, "quota", ""); err != nil {
+			return scenario.Result{}, err
+		}
+	}
 	return scenario.Result{Passed: lost == 0, Measured: fmt.Sprintf("%d of %d lost", lost, sent)}, nil
 }

@@ -53,6 +53,11 @@ func runRefusal(ctx context.Context, env *scenario.Env) (scenario.Result, error)
 	if len(pods.Items) < limit {
 		return scenario.Result{}, fmt.Errorf("only %d pods were admitted, so the limit was never tested", len(pods.Items))
 	}
+	if len(pods.Items) > limit {
+		if err := env.Trace(ctx, plane, "quota", namespace); err != nil {
+			return scenario.Result{}, err
+		}
+	}
 	return scenario.Result{
 		Passed:   len(pods.Items) == limit,
 		Measured: fmt.Sprintf("%d pods, limit %d", len(pods.Items), limit),

@@ -43,6 +43,11 @@ func runTwoQuotas(ctx context.Context, env *scenario.Env) (scenario.Result, erro
 	if err := tally.Err(); err != nil {
 		return scenario.Result{}, err
 	}
+	if tally.Accepted < jobs {
+		if err := env.Trace(ctx, plane, "quota", ""); err != nil {
+			return scenario.Result{}, err
+		}
+	}
 
 	var used []int64
 	for _, name := range []string{"first", "second"} {

@@ -45,6 +45,9 @@ func runBrokenCRD(ctx context.Context, env *scenario.Env) (scenario.Result, erro
 	restarted := time.Now()
 
 	enforced, err := enforcesNewQuota(ctx, plane, deadline)
+	if err == nil && !enforced {
+		err = env.Trace(ctx, plane, "quota", metav1.NamespaceDefault)
+	}
 	if err != nil || !enforced {
 		return scenario.Result{Measured: fmt.Sprintf("new quota not enforced after %.0f s", deadline.Seconds())}, err
 	}

@@ -53,6 +53,9 @@ func runFailover(ctx context.Context, env *scenario.Env) (scenario.Result, error
 	}
 
 	stored, err := r.recountAndRefill(ctx)
+	if err == nil && stored > room {
+		err = env.Trace(ctx, plane, "quota", r.namespace)
+	}
 	if err != nil || stored != room {
 		return scenario.Result{Measured: fmt.Sprintf("%d of %d", stored, room)}, err
 	}

@@ -65,7 +65,9 @@ func runInFlight(ctx context.Context, env *scenario.Env) (scenario.Result, error
 			return err
 		})
 	}
-	err = group.Wait()
+	if err = group.Wait(); err == nil && admitted[0] > room {
+		err = env.Trace(ctx, plane, "quota", inFlightNamespace(limited[0]))
+	}
 	return scenario.Result{
 		Passed:   slices.Equal(admitted, []int{room, room, room}),
 		Measured: fmt.Sprintf("%d, %d and %d of %d", admitted[0], admitted[1], admitted[2], room),

@@ -74,5 +74,8 @@ func runLeakBusy(ctx context.Context, env *scenario.Env) (scenario.Result, error
 		}
 		return t.uses(roomFor(pods))(ctx)
 	})
+	if err == nil && !freed {
+		err = env.Trace(ctx, plane, "quota", t.namespace)
+	}
 	return freedAfter(took, freed), err
 }

@@ -133,8 +133,14 @@ func (t trial) run(ctx context.Context, env *scenario.Env, plane *controlplane.P
 	if err != nil {
 		return "", err
 	}
-	if got == pending && t.rule == required && t.home == otherTenant {
-		if err := env.Trace(ctx, plane, "anti-affinity", s.incoming.Namespace); err != nil {
+	// An evicted pod takes its own term with it.
+	if got == enforced[t.rule] && t.home == otherTenant && (got != evicted || t.owner == incoming) {
+		// A pending pod is named. Otherwise only the term is sure to be left.
+		traced := s.incoming
+		if got != pending && t.owner == existing {
+			traced = s.existing
+		}
+		if err := env.Trace(ctx, plane, "anti-affinity", traced.Namespace); err != nil {
 			return "", err
 		}
 	}
