@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kubecarry/kubecarry/verify"
-	"github.com/kubecarry/kubecarry/verify/fakecloud"
 	"github.com/kubecarry/kubecarry/verify/scaledown"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 	"github.com/kubecarry/kubecarry/verify/verifytest"
@@ -16,17 +15,14 @@ import (
 
 func TestScenarios(t *testing.T) { verifytest.Run(t, Scenarios(), scaledown.Trace) }
 
-// TestManySequences runs only on patched, as it makes the edits that stock gets wrong.
+// TestManySequences runs only on patched, as it makes the edits that stock gets wrong. Nothing at all may be left.
 func TestManySequences(t *testing.T) {
 	options := verify.Options{Patched: verifytest.Patched(t), Timeout: 25 * time.Minute}
-	for _, test := range []struct {
-		provider
-		mayLeave []fakecloud.Kind
-	}{{aws, balancerParts}, {openStack, nil}} {
-		t.Run(test.name, func(t *testing.T) {
+	for _, cloud := range []provider{aws, openStack} {
+		t.Run(cloud.name, func(t *testing.T) {
 			many := randomSequences
-			many.run = sequences{seeds: 200, rounds: 2, allEdits: true, mayLeave: test.mayLeave}.run
-			rows, err := verify.Run(t.Context(), []scenario.Scenario{many.on(test.provider)}, options)
+			many.run = sequences{seeds: 200, rounds: 2, allEdits: true}.run
+			rows, err := verify.Run(t.Context(), []scenario.Scenario{many.on(cloud)}, options)
 			if err != nil {
 				t.Fatal(err)
 			}
