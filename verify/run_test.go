@@ -79,13 +79,13 @@ func TestWhatCouldNotRunIsAnError(t *testing.T) {
 			return scenario.Result{Passed: true}, errors.New("no route")
 		},
 		"panic: broken": func(context.Context, *scenario.Env) (scenario.Result, error) { panic("broken") },
-		"did not finish within 10m": func(ctx context.Context, _ *scenario.Env) (scenario.Result, error) {
+		"did not finish within 10m": func(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 			<-ctx.Done()
-			return scenario.Result{Measured: "still pending"}, nil
+			return fixedByPatch(ctx, env)
 		},
 		"no binary was given for etcd": func(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 			_, err := env.Shared(ctx)
-			return scenario.Result{}, err
+			return scenario.Result{Passed: err == nil}, err
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -139,7 +139,7 @@ func TestLogsAreKeptOnlyForProblems(t *testing.T) {
 	}
 	starts := func(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 		_, err := env.Start(ctx, controlplane.Config{})
-		return scenario.Result{}, err
+		return scenario.Result{Passed: err == nil}, err
 	}
 	copes := func(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 		_, _ = starts(ctx, env)
