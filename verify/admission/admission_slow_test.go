@@ -42,6 +42,9 @@ func BenchmarkBurst(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(patched.perSecond()/stock.perSecond(), "patched/stock")
+			if ratio := patched.perSecond() / stock.perSecond(); ratio < 0.95 {
+				b.Errorf("patched accepted %.2f as many a second as stock, want at least 0.95", ratio)
+			}
 			if patched.lost > 0 {
 				b.Errorf("patched lost %d of %d Jobs", patched.lost, patched.lost+patched.accepted)
 			}
