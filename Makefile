@@ -26,8 +26,9 @@ push: bin/kubecarry ## push a built release: RELEASE=1.37 REGISTRY=registry.exam
 kubecarry: ## leave the tool, with today's kit in it, at bin/kubecarry
 	@scripts/build-tool.sh bin/kubecarry
 
+# `make lint` vets. Here it would add minutes to a first run.
 test: ## the quick tests, which need only Go, git and make
-	go test ./...
+	go test -vet=off ./...
 
 test-full: bin/kubecarry ## the slow tests, on every release: see docs/development.md
 	scripts/test-full.sh
