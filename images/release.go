@@ -21,6 +21,9 @@ const (
 	PublicKeyFile = "cosign.pub"
 	BinDir        = "bin"
 	ImagesDir     = "images"
+
+	EvidenceDir    = "evidence"
+	ConformanceDir = "conformance"
 )
 
 const releaseFormat = 1

@@ -18,10 +18,10 @@ func Main(args []string) int {
 		buildCommand(),
 		verifyCommand(),
 		doctorCommand(),
-		group("images", "Push and check built images", pushCommand(), imagesVerifyCommand(), reproduceCommand()),
-		group("patches", "Show a kit's patches", patchesListCommand()),
-		group("upstream", "Show a kit's pinned releases", upstreamListCommand()),
+		imagesCommand(),
+		nodeCommand(),
 	)
+	root.AddCommand(kitCommands()...)
 	root.PersistentFlags().String("kit", "", "use the kit in this `folder`, in place of kubecarry's own")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(args)

@@ -50,7 +50,9 @@ func (b Builder) Build(ctx context.Context, plan Plan, out, keyRef string) (imag
 		return images.Release{}, err
 	}
 	b.Progress.Stage("signing")
-	if err := folder.Replace(func(aside string) error { return w.write(ctx, aside, all, key) }); err != nil {
+	if err := folder.Replace(func(aside string) error {
+		return errors.Join(w.write(ctx, aside, all, key), keepResults(dir, aside))
+	}); err != nil {
 		return images.Release{}, err
 	}
 	return images.ReadRelease(dir)
@@ -86,9 +88,25 @@ func checkReplaceable(dir string) error {
 	}
 	isRelease := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == stampFile || e.Name() == images.ReleaseFile })
 	for _, entry := range entries {
-		if name := entry.Name(); !strings.HasPrefix(name, ".") && (!isRelease || !slices.Contains(built, name)) {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && (!isRelease || !slices.Contains(slices.Concat(built, results), name)) {
 			return fmt.Errorf("a build replaces %s whole, but it did not write %s\nMove that away, or choose another --out.",
 				dir, filepath.Join(dir, name))
+		}
+	}
+	return nil
+}
+
+// results are the folders that verify and conformance add to a built release.
+var results = []string{images.EvidenceDir, images.ConformanceDir}
+
+// keepResults carries them into the next build. They take hours to make, and name the digests that they are true of.
+func keepResults(from, to string) error {
+	for _, name := range results {
+		if _, err := os.Stat(filepath.Join(from, name)); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := os.CopyFS(filepath.Join(to, name), os.DirFS(filepath.Join(from, name))); err != nil {
+			return err
 		}
 	}
 	return nil
