@@ -39,6 +39,9 @@ type Release struct {
 	Revision  Revision `json:"revision"`
 	Toolchain string   `json:"toolchain"`
 	Sources   []Source `json:"sources"` // Kubernetes first
+
+	// SourceRevisions stand in for Revision, by source, so that a provider's patches can change without the control plane's tags.
+	SourceRevisions map[string]Revision `json:"sourceRevisions,omitempty"`
 }
 
 // Source finds a source by name.
@@ -140,9 +143,10 @@ type lock struct {
 }
 
 type lockSource struct {
-	Name    string    `yaml:"name"`
-	Version string    `yaml:"version"`
-	Date    time.Time `yaml:"date"`
+	Name     string    `yaml:"name"`
+	Version  string    `yaml:"version"`
+	Date     time.Time `yaml:"date"`
+	Revision *int      `yaml:"revision,omitempty"`
 }
 
 func readLock(folder fs.FS, name string) (Release, error) {
@@ -194,6 +198,16 @@ func (l lock) release(name string) (Release, error) {
 			return Release{}, fmt.Errorf("source %s: version %q is not a full version such as v1.37.3", s.Name, s.Version)
 		case s.Date.IsZero():
 			return Release{}, fmt.Errorf("source %s has no date: give the time of its release", s.Name)
+		case s.Revision != nil && s.Name == Kubernetes:
+			return Release{}, fmt.Errorf("source %s has the release's revision: set it at the top of the file", s.Name)
+		}
+		if s.Revision != nil {
+			if r.SourceRevisions == nil {
+				r.SourceRevisions = map[string]Revision{}
+			}
+			if r.SourceRevisions[s.Name], err = revision.With(strconv.Itoa(*s.Revision)); err != nil {
+				return Release{}, fmt.Errorf("source %s: %d is not a revision: it counts from 1", s.Name, *s.Revision)
+			}
 		}
 		r.Sources = append(r.Sources, Source{Name: s.Name, Module: "k8s.io/" + s.Name, Version: s.Version, Date: s.Date.UTC()})
 	}

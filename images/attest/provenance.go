@@ -1,6 +1,7 @@
 package attest
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -33,6 +34,14 @@ type Recipe struct {
 	Toolchain    string            `json:"toolchain"`
 	Platforms    []build.Platform  `json:"platforms"`
 	Base         string            `json:"base,omitempty"`
+
+	SourceRevisions map[string]upstream.Revision `json:"sourceRevisions,omitempty"` // in place of Revision, by source
+}
+
+// WithRevision gives every source the same revision.
+func (r Recipe) WithRevision(revision upstream.Revision) Recipe {
+	r.Revision, r.SourceRevisions = revision, nil
+	return r
 }
 
 // Version is what a build of the source is called: v1.37.3+carry.1.
@@ -41,7 +50,7 @@ func (r Recipe) Version(source upstream.Source) string {
 	if r.Stock {
 		return source.Version
 	}
-	return source.Version + "+" + string(r.Revision)
+	return source.Version + "+" + string(cmp.Or(r.SourceRevisions[source.Name], r.Revision))
 }
 
 // Source records a source as it was built.

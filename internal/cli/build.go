@@ -86,9 +86,11 @@ func (f *recipeFlags) recipe(release upstream.Release) (recipe attest.Recipe, er
 		if f.stock {
 			return recipe, errors.New("a stock build has no revision: leave out --stock or --revision")
 		}
-		if recipe.Revision, err = release.Revision.With(f.revision); err != nil {
+		revision, err := release.Revision.With(f.revision)
+		if err != nil {
 			return recipe, err
 		}
+		recipe = recipe.WithRevision(revision)
 	}
 	if f.toolchain != "" {
 		if recipe.Toolchain = "go" + strings.TrimPrefix(strings.ToLower(f.toolchain), "go"); !version.IsValid(recipe.Toolchain) {

@@ -34,8 +34,12 @@ func upstreamListCommand() *cobra.Command {
 }
 
 func pinned(release upstream.Release, name string) string {
-	if source, found := release.Source(name); found {
-		return source.Version
+	source, found := release.Source(name)
+	if !found {
+		return "none"
 	}
-	return "none"
+	if revision, own := release.SourceRevisions[name]; own {
+		return source.Version + "+" + string(revision)
+	}
+	return source.Version
 }

@@ -4,6 +4,7 @@ package pipeline
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,10 +56,11 @@ func (k Kit) Plan(release upstream.Release, recipe attest.Recipe, components []b
 		}
 	}
 	if recipe.Stock {
-		recipe.Revision, recipe.PlainVersion = "", false
+		recipe = recipe.WithRevision("")
+		recipe.PlainVersion = false
 	}
 	plan := Plan{Version: recipe.Version(release.Sources[0]), Recipe: recipe, Components: components}
-	if recipe.Revision != release.Revision {
+	if recipe.Revision != release.Revision || !maps.Equal(recipe.SourceRevisions, release.SourceRevisions) {
 		plan.Overrides.Revision = recipe.Revision
 	}
 	if recipe.Toolchain != release.Toolchain {
@@ -116,6 +118,8 @@ func DefaultRecipe(release upstream.Release) attest.Recipe {
 		Revision:  release.Revision,
 		Toolchain: release.Toolchain,
 		Platforms: []build.Platform{build.Host},
+
+		SourceRevisions: release.SourceRevisions,
 	}
 }
 

@@ -115,6 +115,11 @@ func (k Kit) replan(recipe attest.Recipe, names []string) (Plan, error) {
 			return Plan{}, err
 		}
 	}
+	for _, revision := range recipe.SourceRevisions {
+		if checked, err := release.Revision.With(string(revision)); err != nil || checked != revision {
+			return Plan{}, fmt.Errorf("%q is not a revision", revision)
+		}
+	}
 	return k.Plan(release, recipe, components)
 }
 

@@ -74,7 +74,9 @@ func (v Verification) patchedPlan() (Plan, error) {
 	if last, err := images.ReadRelease(OutDir(v.Out, v.Release.Name, false)); err == nil {
 		recipe.PlainVersion, recipe.Base = last.PlainVersion, last.Base
 		// What the last build took from the lock follows the lock when that changes.
-		recipe.Revision = cmp.Or(last.Overrides.Revision, recipe.Revision)
+		if last.Overrides.Revision != "" {
+			recipe = recipe.WithRevision(last.Overrides.Revision)
+		}
 		recipe.Toolchain = cmp.Or(last.Overrides.Toolchain, recipe.Toolchain)
 	}
 	return v.widened(recipe)

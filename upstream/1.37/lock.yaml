@@ -9,6 +9,7 @@ sources:
   - name: cloud-provider-aws
     version: v1.37.0
     date: 2026-08-31T19:10:16Z
+    revision: 2
   - name: cloud-provider-openstack
     version: v1.36.0
     date: 2026-05-13T13:11:49Z
