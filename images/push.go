@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -62,7 +61,7 @@ func (r Registry) Push(ctx context.Context, release Release, prefix Prefix) ([]P
 	if err != nil {
 		return nil, err
 	}
-	key, err := sign.LoadPublicKey(ctx, filepath.Join(release.Dir, PublicKeyFile))
+	key, err := release.PublicKey(ctx)
 	if err != nil {
 		return nil, err
 	}

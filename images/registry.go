@@ -89,6 +89,21 @@ func (s session) attached(repository name.Repository, tag string) (v1.Image, err
 	return image, err
 }
 
+// With runs work on the images that target names: a bundle, or whatever Open takes.
+func (r Registry) With(ctx context.Context, target string, work func([]Signed) error) error {
+	run := func(all []Signed, err error) error {
+		if err != nil {
+			return err
+		}
+		return work(all)
+	}
+	if !IsBundle(target) {
+		return run(r.Open(ctx, target))
+	}
+	r.Progress.Stage("unpacking %s", target)
+	return WithBundle(ctx, target, func(release Release) error { return run(release.Open()) })
+}
+
 // Open opens the images that target names: a built release's folder, one image's folder, or an image in a registry.
 func (r Registry) Open(ctx context.Context, target string) ([]Signed, error) {
 	if _, err := os.Stat(filepath.Join(target, "index.json")); err == nil {
@@ -106,7 +121,7 @@ func (r Registry) Open(ctx context.Context, target string) ([]Signed, error) {
 	ref, err := name.ParseReference(target, name.StrictValidation)
 	if err != nil {
 		return nil, fmt.Errorf("%s is neither a folder nor a whole image reference\n"+
-			"Give a folder such as out/1.37, or REGISTRY/PREFIX/COMPONENT:TAG.", target)
+			"Give a folder such as out/1.37, a bundle, or REGISTRY/PREFIX/COMPONENT:TAG.", target)
 	}
 	connection, err := r.open(ctx)
 	if err != nil {

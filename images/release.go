@@ -1,6 +1,7 @@
 package images
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/plain"
 	"github.com/kubecarry/kubecarry/upstream"
 )
@@ -37,6 +39,8 @@ type Release struct {
 	attest.Inputs
 	Overrides Overrides   `json:"overrides,omitzero"`
 	Images    []Reference `json:"images"`
+
+	bundle string // the file that Dir was unpacked from, for messages
 }
 
 // Overrides are the choices of a build that differ from the lock's.
@@ -61,6 +65,11 @@ func (r Release) ImageDir(component string) string { return filepath.Join(r.Dir,
 // BinDir holds the binaries of a platform.
 func (r Release) BinDir(platform build.Platform) string {
 	return filepath.Join(r.Dir, BinDir, strings.ReplaceAll(string(platform), "/", "-"))
+}
+
+// PublicKey is the key that came with the release. It shows damage, but not who built the release.
+func (r Release) PublicKey(ctx context.Context) (sign.PublicKey, error) {
+	return sign.LoadPublicKey(ctx, filepath.Join(r.Dir, PublicKeyFile))
 }
 
 // Write writes release.json.
@@ -114,6 +123,9 @@ func (r Release) Open() ([]Signed, error) {
 		s, err := ReadLayout(r.ImageDir(want.Component))
 		if err != nil {
 			return nil, err
+		}
+		if r.bundle != "" {
+			s.Name = want.Component + " in " + r.bundle
 		}
 		if got := (Reference{want.Component, s.Tag, s.Digest.String()}); got != want {
 			return nil, fmt.Errorf("%s holds %s, but %s names %s\nBuild the release again.", s.Name, got, ReleaseFile, want)

@@ -12,20 +12,21 @@ import (
 	"github.com/kubecarry/kubecarry/images/sign"
 )
 
-// Verify opens the images that target names, as Open does, and verifies each.
-func (r Registry) Verify(ctx context.Context, target string, key sign.PublicKey) ([]Origin, error) {
-	all, err := r.Open(ctx, target)
+// Verify opens the images that target names, as With does, and verifies each.
+func (r Registry) Verify(ctx context.Context, target string, key sign.PublicKey) (origins []Origin, err error) {
+	err = r.With(ctx, target, func(all []Signed) error {
+		for _, image := range all {
+			r.Progress.Stage("checking %s", image.Name)
+			origin, err := image.Verify(ctx, key)
+			if err != nil {
+				return err
+			}
+			origins = append(origins, origin)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
-	}
-	var origins []Origin
-	for _, image := range all {
-		r.Progress.Stage("checking %s", image.Name)
-		origin, err := image.Verify(ctx, key)
-		if err != nil {
-			return nil, err
-		}
-		origins = append(origins, origin)
 	}
 	return origins, nil
 }

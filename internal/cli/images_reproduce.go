@@ -13,7 +13,7 @@ import (
 
 func reproduceCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "reproduce REF|DIR",
+		Use:   "reproduce REF|DIR|BUNDLE",
 		Short: "Build images again from nothing, and name the first file that differs",
 		Args:  one(imageTarget),
 	}
@@ -25,12 +25,12 @@ func reproduceCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		results, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) ([]pipeline.Reproduction, error) {
-			originals, err := images.Registry{CAFile: *caFile, Progress: b.Progress}.Open(cmd.Context(), args[0])
-			if err != nil {
-				return nil, err
-			}
-			return b.Reproduce(cmd.Context(), kit, originals, *warm)
+		results, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) (results []pipeline.Reproduction, err error) {
+			err = images.Registry{CAFile: *caFile, Progress: b.Progress}.With(cmd.Context(), args[0], func(originals []images.Signed) error {
+				results, err = b.Reproduce(cmd.Context(), kit, originals, *warm)
+				return err
+			})
+			return results, err
 		})
 		if err != nil {
 			return err

@@ -11,11 +11,11 @@ import (
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
-const imageTarget = "an image in a registry, or a folder such as out/1.37"
+const imageTarget = "an image in a registry, a bundle, or a folder such as out/1.37"
 
 func imagesVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify REF|DIR --key cosign.pub",
+		Use:   "verify REF|DIR|BUNDLE --key cosign.pub",
 		Short: "Check the signatures, attestations and every byte of images",
 		Args:  one(imageTarget),
 	}
