@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/kubecarry/kubecarry/verify/workload"
+)
+
+// Socket is containerd's, on each node.
+const Socket = "/run/containerd/containerd.sock"
+
+// The node may lack the rights for AppArmor, huge pages and a low OOM score.
+const containerdConfig = `version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = %q
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = %q
+
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = "/etc/containerd/certs.d"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+`
+
+func (c *Cluster) startRuntime(ctx context.Context, node *Node) error {
+	if err := errors.Join(
+		node.WriteFile("/etc/containerd/config.toml", fmt.Sprintf(containerdConfig, c.Pause, pluginFolder())),
+		node.WriteFile("/etc/containerd/certs.d/"+Registry+"/hosts.toml", fmt.Sprintf("server = %q\n[host.%[1]q]\n", "http://"+Registry)),
+	); err != nil {
+		return err
+	}
+	if err := c.daemon(node, "containerd"); err != nil {
+		return err
+	}
+	return workload.Await(ctx, "containerd on "+node.Name, time.Minute, func(context.Context) (bool, error) {
+		_, err := os.Stat(node.Path(Socket))
+		return err == nil, nil
+	})
+}
