@@ -83,11 +83,15 @@ func (r Release) bundleNames(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := r.Open()
+	all, err := r.openLayouts()
 	if err != nil {
 		return nil, err
 	}
-	names := []string{ReleaseFile, PublicKeyFile}
+	evidence, err := r.attachEvidence(all...)
+	if err != nil {
+		return nil, err
+	}
+	names := append([]string{ReleaseFile, PublicKeyFile}, evidence...)
 	for i, image := range all {
 		if _, err := image.Verify(ctx, key); err != nil {
 			return nil, err

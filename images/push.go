@@ -157,8 +157,10 @@ func (u upload) attach(ctx context.Context, digest v1.Hash, tag string) error {
 	if err != nil {
 		return err
 	}
-	for _, earlier := range theirs {
+	var mine []int // of theirs
+	for i, earlier := range theirs {
 		if claim, err := sign.Claim(earlier); err == nil && u.key.Check(ctx, earlier, digest) == nil {
+			mine = append(mine, i)
 			ours = slices.DeleteFunc(ours, func(s oci.Signature) bool {
 				again, _ := sign.Claim(s) // Verify has read it
 				return bytes.Equal(claim, again)
@@ -168,11 +170,34 @@ func (u upload) attach(ctx context.Context, digest v1.Hash, tag string) error {
 	if len(ours) == 0 {
 		return nil
 	}
-	merged, err := attachment(append(theirs, ours...))
+	merged, err := attachment(append(makeRoom(theirs, mine, ours), ours...))
 	if err != nil {
 		return err
 	}
 	return remote.Write(u.repository.Tag(tag), merged, u.options...)
+}
+
+// maxEarlier bounds our key's attestations of one type. Each run of verify makes another, and past maxAttached
+// no tool would verify the image.
+const maxEarlier = 10
+
+// makeRoom drops from there the oldest of mine, which are indexes into it, if their type is among those being added.
+func makeRoom(there []oci.Signature, mine []int, adding []oci.Signature) []oci.Signature {
+	seen := map[string]int{}
+	for _, envelope := range adding {
+		if statement, _ := statementOf(envelope); statement.PredicateType != "" {
+			seen[statement.PredicateType] = 0
+		}
+	}
+	for _, i := range slices.Backward(mine) {
+		statement, _ := statementOf(there[i])
+		if n, added := seen[statement.PredicateType]; added {
+			if seen[statement.PredicateType]++; n >= maxEarlier {
+				there = slices.Delete(there, i, i+1)
+			}
+		}
+	}
+	return there
 }
 
 // tag looks once more, since the upload may have taken minutes.

@@ -107,7 +107,7 @@ func (r Registry) With(ctx context.Context, target string, work func([]Signed) e
 // Open opens the images that target names: a built release's folder, one image's folder, or an image in a registry.
 func (r Registry) Open(ctx context.Context, target string) ([]Signed, error) {
 	if _, err := os.Stat(filepath.Join(target, "index.json")); err == nil {
-		s, err := ReadLayout(target)
+		s, err := readWithEvidence(target)
 		return []Signed{s}, err
 	}
 	if _, err := os.Stat(target); err == nil {

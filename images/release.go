@@ -116,8 +116,19 @@ func (r Release) check() error {
 	return nil
 }
 
-// Open opens the release's images, in the order of Images.
+// Open opens the release's images, in the order of Images, with the evidence that its key has signed for them.
 func (r Release) Open() ([]Signed, error) {
+	all, err := r.openLayouts()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.attachEvidence(all...); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func (r Release) openLayouts() ([]Signed, error) {
 	var all []Signed
 	for _, want := range r.Images {
 		s, err := ReadLayout(r.ImageDir(want.Component))

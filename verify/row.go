@@ -1,6 +1,10 @@
 package verify
 
-import "github.com/kubecarry/kubecarry/verify/scenario"
+import (
+	"strings"
+
+	"github.com/kubecarry/kubecarry/verify/scenario"
+)
 
 // Row is one scenario on both sides.
 type Row struct {
@@ -10,6 +14,12 @@ type Row struct {
 	Stock    Outcome       `json:"stock"`
 	Patched  Outcome       `json:"patched"`
 	Logs     string        `json:"logs,omitempty"` // a folder, kept only if the row has a problem
+	Ran      []string      `json:"ran,omitempty"`  // the components whose patched binaries it ran
+}
+
+// IsUnitOf reports whether the row holds unit tests of the source.
+func (r Row) IsUnitOf(source string) bool {
+	return r.Kind == Unit && strings.HasPrefix(r.Scenario, unitName(source, ""))
 }
 
 // Outcome is one scenario on one side.
@@ -19,6 +29,8 @@ type Outcome struct {
 	Error    string  `json:"error,omitempty"`   // why it could not run; then Passed says nothing
 	Skipped  bool    `json:"skipped,omitempty"` // this side was not asked for
 	Seconds  float64 `json:"seconds"`
+
+	Series *scenario.Series `json:"series,omitempty"`
 }
 
 // Verdict says whether a row shows what its kind promises.

@@ -9,12 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/verify/controlplane"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 )
@@ -61,6 +63,17 @@ func Run(ctx context.Context, scenarios []scenario.Scenario, options Options) ([
 			busy = append(busy, r.jobs(s, &rows[i])...)
 		} else {
 			waiting = append(waiting, r.jobs(s, &rows[i])...)
+		}
+	}
+	r.patched.Uses = func(name, component string) {
+		if _, err := build.Select([]string{component}, nil); err != nil {
+			return // a tool, such as etcd
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		row := &rows[slices.IndexFunc(scenarios, func(s scenario.Scenario) bool { return s.Name == name })]
+		if i, found := slices.BinarySearch(row.Ran, component); !found {
+			row.Ran = slices.Insert(row.Ran, i, component)
 		}
 	}
 	r.total = len(waiting) + len(busy)
@@ -169,7 +182,7 @@ func (r *runner) run(ctx context.Context, j job) {
 	start := time.Now()
 	result, err := j.side.Run(ctx, j.scenario, filepath.Join(r.logs, j.scenario.Name, j.sideName))
 	seconds := float64(time.Since(start).Milliseconds()) / 1000
-	*j.outcome = Outcome{Passed: result.Passed, Measured: result.Measured, Seconds: seconds}
+	*j.outcome = Outcome{Passed: result.Passed, Measured: result.Measured, Seconds: seconds, Series: result.Series}
 	if err != nil {
 		j.outcome.Error = cmp.Or(err.Error(), "no reason given")
 	}

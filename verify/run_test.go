@@ -179,3 +179,23 @@ func TestRunRefusesABadList(t *testing.T) {
 		}
 	}
 }
+
+func TestARowNamesTheComponentsThatItRanAndKeepsItsSamples(t *testing.T) {
+	sampling := scenario.Scenario{Name: "sampling", Kind: scenario.Guard, Run: func(_ context.Context, env *scenario.Env) (scenario.Result, error) {
+		env.Binary(controlplane.Scheduler)
+		env.Binary(controlplane.Etcd)
+		series := &scenario.Series{}
+		for second, value := range []float64{6, 6, 6, 6, 1} {
+			series.Add(scenario.Sample{Seconds: float64(second), Value: value})
+		}
+		return scenario.Result{Passed: true, Series: series}, nil
+	}}
+	rows, err := Run(t.Context(), []scenario.Scenario{sampling}, Options{Patched: controlplane.Binaries{}, Logs: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []scenario.Sample{{Value: 6}, {Seconds: 3, Value: 6}, {Seconds: 4, Value: 1}}
+	if diff := cmp.Diff(want, rows[0].Patched.Series.Samples) + cmp.Diff([]string{controlplane.Scheduler}, rows[0].Ran); diff != "" {
+		t.Error(diff)
+	}
+}

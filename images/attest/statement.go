@@ -4,6 +4,7 @@ package attest
 
 import (
 	"encoding/json"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
@@ -40,4 +41,19 @@ func (image Image) statement(predicateType string, predicate []byte) Statement {
 		s.Subjects = append(s.Subjects, subject{image.Component, map[string]string{digest.Algorithm: digest.Hex}})
 	}
 	return s
+}
+
+// About states one predicate about several images.
+func About(images []Image, predicateType string, predicate any) (Statement, error) {
+	text, err := json.Marshal(predicate)
+	s := Image{}.statement(predicateType, text)
+	for _, image := range images {
+		s.Subjects = append(s.Subjects, image.statement(predicateType, nil).Subjects...)
+	}
+	return s, err
+}
+
+// IsAbout reports whether the digest is among the statement's subjects.
+func (s Statement) IsAbout(digest v1.Hash) bool {
+	return slices.ContainsFunc(s.Subjects, func(subject subject) bool { return subject.Digest[digest.Algorithm] == digest.Hex })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -41,6 +42,23 @@ func (k Key) Attest(ctx context.Context, predicateType string, statement []byte)
 	if err != nil {
 		return nil, fmt.Errorf("signing an attestation: %w", err)
 	}
+	return attestation(envelope, predicateType)
+}
+
+// ParseAttestation takes the envelope of an attestation, as its Payload gives it. It checks no signature.
+func ParseAttestation(envelope []byte) (oci.Signature, error) {
+	var outer struct{ Payload []byte }
+	var statement struct{ PredicateType string }
+	if err := json.Unmarshal(envelope, &outer); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(outer.Payload, &statement); err != nil || statement.PredicateType == "" {
+		return nil, errors.New("it holds no in-toto statement")
+	}
+	return attestation(envelope, statement.PredicateType)
+}
+
+func attestation(envelope []byte, predicateType string) (oci.Signature, error) {
 	return static.NewAttestation(envelope,
 		static.WithLayerMediaType(types.DssePayloadType),
 		static.WithAnnotations(map[string]string{"predicateType": predicateType}))

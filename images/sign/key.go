@@ -122,18 +122,26 @@ func readKey(ref string) ([]byte, error) {
 	return text, nil
 }
 
-// DefaultKey returns the path of the user's own key, and makes that key if there is none.
-func DefaultKey(ctx context.Context, report progress.Func) (string, error) {
+// DefaultKeyPath is where the user's own key is or would be, or "" if they have no config folder.
+func DefaultKeyPath() string {
 	config, err := os.UserConfigDir()
 	if err != nil {
+		return ""
+	}
+	return filepath.Join(config, "kubecarry", "cosign.key")
+}
+
+// DefaultKey returns the path of the user's own key, and makes that key if there is none.
+func DefaultKey(ctx context.Context, report progress.Func) (string, error) {
+	if _, err := os.UserConfigDir(); err != nil {
 		return "", fmt.Errorf("there is no folder to keep a signing key in (%w)\nGive a key with --key.", err)
 	}
-	folder, err := disk.Lock(ctx, filepath.Join(config, "kubecarry"), nil)
+	path := DefaultKeyPath()
+	folder, err := disk.Lock(ctx, filepath.Dir(path), nil)
 	if err != nil {
 		return "", err
 	}
 	defer folder.Unlock()
-	path := filepath.Join(folder.Path, "cosign.key")
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return path, err
 	}

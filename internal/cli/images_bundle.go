@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/internal/evidence"
+	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
 func bundleCommand() *cobra.Command {
@@ -21,7 +23,12 @@ func bundleCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return source.with(cmd, func(built images.Release) error {
-			if err := built.Bundle(cmd.Context(), args[0]); err != nil {
+			if _, err := withProgress(cmd, func(report progress.Func) (any, error) {
+				if err := evidence.Gate(cmd.Context(), built, report); err != nil {
+					return nil, err
+				}
+				return nil, built.Bundle(cmd.Context(), args[0])
+			}); err != nil {
 				return err
 			}
 			result := map[string]any{"file": args[0], "version": built.Version, "images": built.Images}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/internal/evidence"
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
@@ -16,7 +17,7 @@ func pushCommand() *cobra.Command {
 		Short: "Push a built release with its signatures and attestations",
 		Long: "Push a built release with its signatures and attestations.\n\n" +
 			"Credentials come from Docker's files and helpers. A tag is written last and never moved.\n" +
-			"After a break, run it again.",
+			"After a break, run it again. Images that have failed verify or conformance are refused.",
 		Args: one("the registry and prefix to push to (REGISTRY= for make), such as registry.example.com/k8s"),
 	}
 	source := builtFlags{name: releaseFlag(cmd), out: outFlag(cmd)}
@@ -31,6 +32,9 @@ func pushCommand() *cobra.Command {
 		}
 		return source.with(cmd, func(built images.Release) error {
 			pushed, err := withProgress(cmd, func(report progress.Func) ([]images.Pushed, error) {
+				if err := evidence.Gate(cmd.Context(), built, report); err != nil {
+					return nil, err
+				}
 				return images.Registry{CAFile: *caFile, Progress: report}.Push(cmd.Context(), built, prefix)
 			})
 			if err != nil {

@@ -17,7 +17,8 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify --release MINOR [SCENARIO]...",
 		Short: "Run the proofs and guards on stock and on patched, side by side",
 		Long: "Run the proofs and guards on stock and on patched, side by side, then the unit tests of the\n" +
-			"patched packages (as a scenario: " + curated.UnitTests + "). What is missing is built first.",
+			"patched packages (as a scenario: " + curated.UnitTests + "). What is missing is built first.\n" +
+			"The results are signed as evidence for the images, if the key that signed those is at hand.",
 	}
 	name, out, clouds := releaseFlag(cmd), outFlag(cmd), cloudFlag(cmd)
 	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd, "junit")
@@ -41,7 +42,7 @@ func verifyCommand() *cobra.Command {
 				fmt.Fprintf(w, "stock\t%s\npatched\t%s\netcd\t%s\n", dirs["stock"], dirs["patched"], dirs["etcd"])
 			})
 		}
-		rows, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) ([]verify.Row, error) { return b.Verify(cmd.Context(), v) })
+		rows, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) ([]verify.Row, error) { return b.Prove(cmd.Context(), v) })
 		if err != nil {
 			return err
 		}

@@ -29,14 +29,15 @@ func runLeak(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 		return scenario.Result{}, err
 	}
 
-	took, freed, err := workload.Until(ctx, 75*time.Second, t.uses(roomFor(1)))
+	chart := t.chart()
+	took, freed, err := workload.Until(ctx, 75*time.Second, chart.charges(1))
 	if err != nil {
 		return scenario.Result{}, err
 	}
 	if !freed {
-		return freedAfter(took, false), env.Trace(ctx, plane, "quota", t.namespace)
+		return chart.beside(freedAfter(took, false)), env.Trace(ctx, plane, "quota", t.namespace)
 	}
-	return freedAfter(took, true), nil
+	return chart.beside(freedAfter(took, true)), nil
 }
 
 var leakBusy = scenario.Scenario{
@@ -62,7 +63,7 @@ func runLeakBusy(ctx context.Context, env *scenario.Env) (scenario.Result, error
 	}
 
 	// Nothing is deleted, as that makes any controller recount.
-	pods := 1
+	pods, chart := 1, t.chart()
 	took, freed, err := workload.Until(ctx, 90*time.Second, func(ctx context.Context) (bool, error) {
 		name := fmt.Sprint("busy-", pods)
 		if err := t.create(ctx, pod(name)); err != nil {
@@ -72,10 +73,10 @@ func runLeakBusy(ctx context.Context, env *scenario.Env) (scenario.Result, error
 		if err := t.createConfigMap(ctx, name); err != nil {
 			return false, err
 		}
-		return t.uses(roomFor(pods))(ctx)
+		return chart.charges(pods)(ctx)
 	})
 	if err == nil && !freed {
 		err = env.Trace(ctx, plane, "quota", t.namespace)
 	}
-	return freedAfter(took, freed), err
+	return chart.beside(freedAfter(took, freed)), err
 }

@@ -128,13 +128,17 @@ func (t *tenant) status(ctx context.Context) (corev1.ResourceQuotaStatus, error)
 func (t *tenant) uses(want map[string]string) workload.Condition {
 	return func(ctx context.Context) (bool, error) {
 		status, err := t.status(ctx)
-		for name, used := range status.Used {
-			if value, ok := want[string(name)]; ok && !used.Equal(resource.MustParse(value)) {
-				return false, nil
-			}
-		}
-		return err == nil, err
+		return err == nil && shows(status, want), err
 	}
+}
+
+func shows(status corev1.ResourceQuotaStatus, want map[string]string) bool {
+	for name, used := range status.Used {
+		if value, ok := want[string(name)]; ok && !used.Equal(resource.MustParse(value)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *tenant) storedPods(ctx context.Context) (int, error) {

@@ -42,15 +42,21 @@ func runTerminating(ctx context.Context, env *scenario.Env) (scenario.Result, er
 	}
 	moment := stuck.DeletionTimestamp.Add(grace * time.Second)
 
-	_, freed, err := workload.Until(ctx, time.Until(moment)+20*time.Second, t.uses(roomFor(0)))
+	chart := t.chart()
+	_, freed, err := workload.Until(ctx, time.Until(moment)+20*time.Second, chart.reaches(0, func() int {
+		if time.Now().Before(moment) {
+			return 1
+		}
+		return 0
+	}))
 	late := time.Since(moment)
 	switch {
 	case err != nil:
 		return scenario.Result{}, err
 	case !freed:
-		return freedAfter(late, false), env.Trace(ctx, plane, "quota", t.namespace)
+		return chart.beside(freedAfter(late, false)), env.Trace(ctx, plane, "quota", t.namespace)
 	case late < 0:
-		return scenario.Result{Measured: fmt.Sprintf("free %.1f s too soon", -late.Seconds())}, nil
+		return chart.beside(scenario.Result{Measured: fmt.Sprintf("free %.1f s too soon", -late.Seconds())}), nil
 	}
-	return freedAfter(late, true), nil
+	return chart.beside(freedAfter(late, true)), nil
 }

@@ -11,9 +11,10 @@ import (
 
 // Env is what one run of a scenario may use. It does not tell which side the run is on.
 type Env struct {
-	side  *Side
-	logs  string
-	abort context.CancelCauseFunc
+	side     *Side
+	scenario string
+	logs     string
+	abort    context.CancelCauseFunc
 
 	mu      sync.Mutex
 	started int
@@ -22,7 +23,16 @@ type Env struct {
 }
 
 // Binary is the path of this side's build of a component, or "" if the side has none.
-func (e *Env) Binary(component string) string { return e.side.Binaries[component] }
+func (e *Env) Binary(component string) string {
+	e.use(component)
+	return e.side.Binaries[component]
+}
+
+func (e *Env) use(component string) {
+	if e.side.Uses != nil {
+		e.side.Uses(e.scenario, component)
+	}
+}
 
 // Start gives the scenario a control plane of its own, which is stopped when the scenario returns.
 func (e *Env) Start(ctx context.Context, config controlplane.Config) (*controlplane.Plane, error) {
@@ -70,6 +80,13 @@ func (e *Env) Trace(ctx context.Context, plane *controlplane.Plane, check, names
 
 // depend ends the scenario early if a process of the plane dies.
 func (e *Env) depend(plane *controlplane.Plane, release func()) {
+	e.use(controlplane.APIServer)
+	if len(plane.ControllerManagers) > 0 {
+		e.use(controlplane.ControllerManager)
+	}
+	if plane.Scheduler != nil {
+		e.use(controlplane.Scheduler)
+	}
 	forget := plane.OnFailure(e.abort)
 	e.mu.Lock()
 	defer e.mu.Unlock()

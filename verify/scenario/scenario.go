@@ -28,5 +28,6 @@ type Scenario struct {
 // Result is what a scenario saw on one side.
 type Result struct {
 	Passed   bool
-	Measured string // a few words for the table: "0 of 500 lost"
+	Measured string  // a few words for the table: "0 of 500 lost"
+	Series   *Series // optional, for a plot
 }

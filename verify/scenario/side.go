@@ -19,9 +19,10 @@ type TraceFunc func(ctx context.Context, cluster *rest.Config, check, namespace 
 // Side runs scenarios on one set of binaries: stock or patched.
 type Side struct {
 	Binaries   controlplane.Binaries
-	SharedLogs string              // the folder for the logs of shared planes
-	Trace      TraceFunc           // optional
-	Starts     *semaphore.Weighted // optional: bounds how many planes start at once
+	SharedLogs string                           // the folder for the logs of shared planes
+	Trace      TraceFunc                        // optional
+	Starts     *semaphore.Weighted              // optional: bounds how many planes start at once
+	Uses       func(scenario, component string) // optional: told of each binary that a scenario is given
 
 	mu     sync.Mutex
 	shared map[string]func() (*controlplane.Plane, error)
@@ -32,7 +33,7 @@ type Side struct {
 func (s *Side) Run(ctx context.Context, scenario Scenario, logs string) (result Result, err error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	env := &Env{side: s, logs: logs, abort: abort}
+	env := &Env{side: s, scenario: scenario.Name, logs: logs, abort: abort}
 	defer func() {
 		if reason := recover(); reason != nil {
 			err = fmt.Errorf("panic: %v\n%s", reason, debug.Stack())

@@ -1,0 +1,119 @@
+package evidence
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/verify"
+	"github.com/kubecarry/kubecarry/verify/curated"
+	"github.com/kubecarry/kubecarry/verify/scenario"
+)
+
+// Proofs is the predicate of VerifyType: the latest result of each scenario on the images of one source, which are
+// the control plane's or one cloud's.
+type Proofs struct {
+	Format    int               `json:"format"`
+	Platform  build.Platform    `json:"platform"`
+	Images    map[string]string `json:"images"`    // the index digest of each component
+	Required  []string          `json:"required"`  // every guard, and the proofs that the images' patches name
+	UnitTests bool              `json:"unitTests"` // they have run, and are among the results
+	Results   []Result          `json:"results"`
+}
+
+// Result is a row of verify.
+type Result struct {
+	verify.Row
+	Verdict verify.Verdict `json:"verdict"` // for policies; kubecarry judges the row again
+	Time    time.Time      `json:"time"`
+}
+
+// OK reports whether the row shows what its kind promises.
+func (r Result) OK() bool {
+	verdict, _ := r.Judge()
+	return verdict == verify.OK
+}
+
+// Excused reports whether the result is the failure of a proof whose patch the images do not carry.
+func (p Proofs) Excused(r Result) bool {
+	return r.Kind == scenario.Proof && !r.OK() && !slices.Contains(p.Required, r.Scenario)
+}
+
+// Failed lists the results that speak against the images.
+func (p Proofs) Failed() []Result {
+	return slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return r.OK() || p.Excused(r) })
+}
+
+// Missing lists what a full run has, and no run has had.
+func (p Proofs) Missing() []string {
+	missing := slices.DeleteFunc(slices.Clone(p.Required), func(name string) bool { return p.find(name) >= 0 })
+	if !p.UnitTests {
+		missing = append(missing, curated.UnitTests)
+	}
+	return missing
+}
+
+// Ran counts the scenarios that ran the component's binary.
+func (p Proofs) Ran(component string) int {
+	return count(p.Results, func(r Result) bool { return slices.Contains(r.Ran, component) })
+}
+
+// Summary is the results in a line.
+func (p Proofs) Summary() string {
+	excused := count(p.Results, p.Excused)
+	line := fmt.Sprintf("%d of %d as expected", count(p.Results, Result.OK), len(p.Results)-excused)
+	if missing := p.Missing(); len(missing) > 0 {
+		line = fmt.Sprintf("partial, %s, %d not run", line, len(missing))
+	}
+	if excused > 0 {
+		line += fmt.Sprintf(", besides %d failed proofs of patches that it does not carry", excused)
+	}
+	return line
+}
+
+func (p Proofs) find(name string) int {
+	return slices.IndexFunc(p.Results, func(r Result) bool { return r.Scenario == name })
+}
+
+// take adds a result. Only a result of the same scenario gives way to it.
+func (p *Proofs) take(result Result) {
+	if i := p.find(result.Scenario); i >= 0 {
+		p.Results[i] = result
+	} else {
+		p.Results = append(p.Results, result)
+	}
+}
+
+// mergeProofs joins the attestations of each platform. A registry has one for each push.
+func mergeProofs(all []Proofs) []Proofs {
+	merged := []Proofs{}
+	for _, p := range all {
+		i := slices.IndexFunc(merged, func(m Proofs) bool { return m.Platform == p.Platform })
+		if i < 0 {
+			i, merged = len(merged), append(merged, Proofs{Format: format, Platform: p.Platform, Images: p.Images})
+		}
+		m := &merged[i]
+		m.UnitTests = m.UnitTests || p.UnitTests
+		for _, name := range p.Required {
+			if !slices.Contains(m.Required, name) {
+				m.Required = append(m.Required, name)
+			}
+		}
+		for _, result := range p.Results {
+			if at := m.find(result.Scenario); at < 0 || result.Time.After(m.Results[at].Time) {
+				m.take(result)
+			}
+		}
+	}
+	return merged
+}
+
+func count[T any](items []T, match func(T) bool) (n int) {
+	for _, item := range items {
+		if match(item) {
+			n++
+		}
+	}
+	return n
+}
