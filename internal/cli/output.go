@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/kubecarry/kubecarry/internal/child"
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
@@ -61,12 +61,5 @@ func withProgress[T any](cmd *cobra.Command, work func(progress.Func) (T, error)
 	return work(printer.Print)
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // shellWord quotes s for a command line that the user may paste.
-func shellWord(s string) string {
-	if shellSafe.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
+func shellWord(s string) string { return child.Quote(s) }

@@ -20,7 +20,12 @@ func Read(files fs.FS, name string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	decoded := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
+	return ReadAll(f, limit)
+}
+
+// ReadAll is Read for a stream.
+func ReadAll(r io.Reader, limit int) ([]byte, error) {
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(decoded, int64(limit)<<20+1))
 	if err != nil {
 		return nil, err
