@@ -1,7 +1,126 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/sign"
+	"github.com/kubecarry/kubecarry/internal/progress"
+	"github.com/kubecarry/kubecarry/internal/swap"
+	"github.com/kubecarry/kubecarry/patches"
+)
 
 func nodeCommand() *cobra.Command {
-	return group("node", "Swap signed images into this node's static pods, and back")
+	return group("node", "Swap signed images into this node's static pods, and back",
+		nodeSwapCommand(),
+		nodeStatusCommand(),
+		nodeRollbackCommand(),
+		nodeKubeadmCommand(),
+	)
+}
+
+// nodeFlags say where the node keeps things.
+func nodeFlags(cmd *cobra.Command) *swap.Node {
+	node := &swap.Node{}
+	cmd.Flags().StringVar(&node.Manifests, "manifests", "/etc/kubernetes/manifests", "the kubelet's `folder` of static pods")
+	cmd.Flags().StringVar(&node.State, "state-dir", "/var/lib/kubecarry", "the `folder` for the journal")
+	cmd.Flags().StringVar(&node.Endpoint, "runtime-endpoint",
+		cmp.Or(os.Getenv("CONTAINER_RUNTIME_ENDPOINT"), "unix:///run/containerd/containerd.sock"),
+		"the container runtime's `socket`; CONTAINER_RUNTIME_ENDPOINT sets the default")
+	return node
+}
+
+// changingNodeFlags are nodeFlags for a command that restarts components.
+func changingNodeFlags(cmd *cobra.Command) *swap.Node {
+	node := nodeFlags(cmd)
+	cmd.Flags().DurationVar(&node.Timeout, "timeout", 4*time.Minute, "how long a component may take to become healthy")
+	cmd.Flags().DurationVar(&node.Settle, "settle", 10*time.Second, "how long it must then stay healthy")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if node.Timeout <= 0 || node.Settle < 0 {
+			return usagef("--timeout must be above zero, and --settle must not be below it")
+		}
+		// An SSH session may well drop while the API server restarts. Nobody would be left to roll back.
+		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+		return nil
+	}
+	return node
+}
+
+// withNode runs work on the node, with its progress shown.
+func withNode[T any](cmd *cobra.Command, node *swap.Node, work func(swap.Node) (T, error)) (T, error) {
+	return withProgress(cmd, func(report progress.Func) (T, error) {
+		node.Progress = report
+		return work(*node)
+	})
+}
+
+// staticComponents checks the names of --component. With none it gives all three.
+func staticComponents(names []string) ([]string, error) {
+	selected, err := build.Select(names, nil)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	var components []string
+	for _, c := range selected {
+		if !slices.Contains(swap.Components, c.Name) {
+			return nil, usagef("%s is not a static pod: change the image of its DaemonSet, or choose from %s", c.Name, strings.Join(swap.Components, ", "))
+		}
+		components = append(components, c.Name)
+	}
+	return components, nil
+}
+
+// sourceFlags say which images to use. The function that it returns checks them.
+func sourceFlags(cmd *cobra.Command, versionUsage string) func() (swap.Source, error) {
+	flags := cmd.Flags()
+	from := flags.String("from", "", "the `source` of the images: REGISTRY/PREFIX, a bundle, or a folder such as out/1.37")
+	key := flags.String("key", "", "the public `key` that you trust: a file, env://VARIABLE or a KMS URI")
+	version := flags.String("version", "", versionUsage)
+	components := flags.StringSlice("component", nil, "only this `component` (default: all three)")
+	prefix := flags.String("name-prefix", string(swap.LoadedPrefix), "the `REGISTRY/PREFIX` under which manifests name the images of a bundle or a folder")
+	caFile := caFileFlag(cmd)
+
+	return func() (source swap.Source, err error) {
+		switch {
+		case *from == "":
+			return source, usagef("give the images with --from: REGISTRY/PREFIX, a bundle, or a folder such as out/1.37")
+		case *key == "":
+			return source, usagef("give the public key that you trust: --key cosign.pub")
+		}
+		source = swap.Source{From: *from, Registry: images.Registry{CAFile: *caFile}}
+		if source.Components, err = staticComponents(*components); err != nil {
+			return source, err
+		}
+		if source.Prefix, err = images.ParsePrefix(*prefix); err != nil {
+			return source, usageError{err}
+		}
+		if flags.Changed("version") {
+			if source.Version, err = swap.ParseVersion(*version); err != nil {
+				return source, usageError{err}
+			}
+		}
+		source.Key, err = sign.LoadPublicKey(cmd.Context(), *key)
+		return source, err
+	}
+}
+
+func printRisks(w io.Writer, version string, carried []patches.Patch) {
+	fmt.Fprintf(w, "%s carries these patches, with these risks:\n", version)
+	for _, p := range carried {
+		fmt.Fprintf(w, "  %s\t%s\n", p.Name, cmp.Or(p.Risk, "(not stated) "+p.Subject))
+	}
+	if len(carried) == 0 {
+		fmt.Fprintln(w, "  none")
+	}
 }
