@@ -22,6 +22,7 @@ func Main(args []string) int {
 		nodeCommand(),
 	)
 	root.AddCommand(kitCommands()...)
+	root.AddCommand(toolCommands()...)
 	root.PersistentFlags().String("kit", "", "use the kit in this `folder`, in place of kubecarry's own")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(args)
