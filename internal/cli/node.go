@@ -44,7 +44,7 @@ func nodeFlags(cmd *cobra.Command) *swap.Node {
 // changingNodeFlags are nodeFlags for a command that restarts components.
 func changingNodeFlags(cmd *cobra.Command) *swap.Node {
 	node := nodeFlags(cmd)
-	cmd.Flags().DurationVar(&node.Timeout, "timeout", 4*time.Minute, "how long a component may take to become healthy")
+	cmd.Flags().DurationVar(&node.Timeout, "timeout", swap.DefaultTimeout, "how long a component may take to become healthy")
 	cmd.Flags().DurationVar(&node.Settle, "settle", 10*time.Second, "how long it must then stay healthy")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if node.Timeout <= 0 || node.Settle < 0 {

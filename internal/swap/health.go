@@ -98,8 +98,10 @@ func (s *session) await(ctx context.Context, w watch) (string, Outcome, error) {
 		if seen.current != "" && seen.current == w.old {
 			seen.problem = errOldRuns
 		}
+		// What an earlier try of the same image left says nothing of this one.
+		seen.ours = slices.DeleteFunc(seen.ours, func(c cri.Container) bool { return c.Exited && c.Created.Before(w.trial) })
 		for _, c := range seen.ours {
-			if c.Exited && !w.trial.IsZero() && c.Created.After(w.trial) {
+			if c.Exited && !w.trial.IsZero() {
 				crashed[c.ID] = true
 			}
 		}

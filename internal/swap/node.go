@@ -23,6 +23,9 @@ const (
 	backupDir = "backup"
 )
 
+// DefaultTimeout is as long as kubeadm waits for a component.
+const DefaultTimeout = 4 * time.Minute
+
 // Node is the machine on which this runs.
 type Node struct {
 	Manifests string        // the kubelet's folder of static pods

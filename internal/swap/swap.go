@@ -222,6 +222,7 @@ func (s *session) leaving(ctx context.Context, c Change) string {
 // undo puts back every manifest of the pending swap, and adds to the cause how that went.
 func (s *session) undo(ctx context.Context, cause error) error {
 	s.Progress.Stage("putting the manifests back")
+	s.Timeout = max(s.Timeout, DefaultTimeout) // a short one was meant for the new image
 	_, err := s.restore(ctx, s.reversal())
 	switch {
 	case ctx.Err() != nil:

@@ -1,0 +1,252 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	api "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/kubecarry/kubecarry/internal/cri"
+	"github.com/kubecarry/kubecarry/internal/swap"
+)
+
+// fakeNode is a kubelet and a runtime that take milliseconds, for what would take hours on the real ones.
+// Its folder has manifests/, of stock v1.37.3, and original/, a copy.
+type fakeNode struct {
+	api.UnimplementedRuntimeServiceServer
+	api.UnimplementedImageServiceServer
+	dir, socket string
+	stop        func()
+
+	mu         sync.Mutex
+	called     func() // before each CRI call
+	images     map[string]bool
+	pulls      []string          // USER:PASSWORD IMAGE
+	offline    bool              // pulls fail
+	halted     bool              // the kubelet does nothing
+	manners    map[string]string // by a part of an image's name: see tick
+	containers []*fakeContainer
+}
+
+type fakeContainer struct {
+	id, component, image, manners string
+	created, stopping, exited     time.Time
+}
+
+const (
+	fakeStock = "stock.invalid/%s:v1.37.3"
+	fakeTick  = 20 * time.Millisecond
+	fakePod   = `apiVersion: v1
+kind: Pod
+metadata: {name: %[1]s, namespace: kube-system}
+spec:
+  containers:
+  - name: %[1]s
+    command: [%[1]s, --leader-elect-lease-duration=1s]
+    image: stock.invalid/%[1]s:v1.37.3
+    imagePullPolicy: IfNotPresent
+    livenessProbe: {httpGet: {host: 127.0.0.1, port: %[2]d, path: /%[1]s}}
+`
+)
+
+func startFakeNode(dir string) (*fakeNode, error) {
+	sockets := ok(os.MkdirTemp("", "cri")) // a socket's path must be short
+	n := &fakeNode{dir: dir, socket: filepath.Join(sockets, "s"), images: map[string]bool{}, manners: map[string]string{}}
+	health := httptest.NewServer(n)
+	for _, component := range swap.Components {
+		n.images[fmt.Sprintf(fakeStock, component)] = true
+		for _, folder := range []string{"manifests", "original"} {
+			text := fmt.Appendf(nil, fakePod, component, health.Listener.Addr().(*net.TCPAddr).Port)
+			if err := errors.Join(os.MkdirAll(filepath.Join(dir, folder), 0o700),
+				os.WriteFile(filepath.Join(dir, folder, component+".yaml"), text, 0o600)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	server := grpc.NewServer(grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if n.called != nil {
+			n.called()
+		}
+		return handle(ctx, request)
+	}))
+	api.RegisterRuntimeServiceServer(server, n)
+	api.RegisterImageServiceServer(server, n)
+	listener := ok(net.Listen("unix", n.socket))
+	go func() { _ = server.Serve(listener) }()
+
+	n.with(n.tick)
+	done := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(fakeTick):
+				n.with(n.tick)
+			}
+		}
+	}()
+	n.stop = sync.OnceFunc(func() {
+		close(done)
+		server.Stop()
+		health.Close()
+		_ = os.RemoveAll(sockets)
+	})
+	return n, nil
+}
+
+func (n *fakeNode) with(change func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	change()
+}
+
+// flags point kubecarry at this node, and at nothing of the machine's own.
+func (n *fakeNode) flags() []string {
+	return []string{"--manifests=" + filepath.Join(n.dir, "manifests"), "--state-dir=" + filepath.Join(n.dir, "state"), "--runtime-endpoint=unix://" + n.socket}
+}
+
+func (n *fakeNode) last(component string) (last *fakeContainer, runs int) {
+	for _, c := range n.containers {
+		if c.component == component {
+			if last == nil || last.image != c.image {
+				runs = 0
+			}
+			last, runs = c, runs+1
+		}
+	}
+	return last, runs
+}
+
+var imageLine = regexp.MustCompile(`(?m)^    image: (\S+)`)
+
+// tick is the kubelet. A container's manners are one of:
+//
+//	crashes   it exits at once
+//	falls     it answers for a moment, then exits
+//	stumbles  it exits at once the first two times, as when etcd is slow
+//	sickens   it runs, and its health check fails
+//	standby   it never gets the lease
+//	usurps    it is healthy until it gets the lease, after a second
+//	poisons   it is healthy, and makes the API server sick
+func (n *fakeNode) tick() {
+	now := time.Now()
+	for _, component := range swap.Components {
+		text, _ := os.ReadFile(filepath.Join(n.dir, "manifests", component+".yaml"))
+		found := imageLine.FindSubmatch(text)
+		if n.halted || found == nil {
+			continue
+		}
+		image := string(found[1])
+		c, runs := n.last(component)
+		switch {
+		case c == nil || !c.exited.IsZero():
+			if !n.images[image] || c != nil && c.image == image && now.Sub(c.exited) < time.Duration(runs)*5*fakeTick {
+				continue
+			}
+			c = &fakeContainer{id: fmt.Sprint(len(n.containers)), component: component, image: image, created: now}
+			for part, manners := range n.manners {
+				if strings.Contains(image, part) {
+					c.manners = manners
+				}
+			}
+			n.containers = append(n.containers, c)
+			log := "T stderr F starting \x1b[2J" + component + "\n"
+			if c.manners != "standby" && c.manners != "usurps" {
+				log += "T stderr F \"Successfully acquired lease\"\n"
+			}
+			_ = os.WriteFile(n.socket+c.id, []byte(log), 0o600)
+			if _, runs = n.last(component); c.manners == "crashes" || c.manners == "stumbles" && runs <= 2 {
+				c.exited = now
+			}
+		case c.image != image && c.stopping.IsZero():
+			c.stopping = now // and it answers the health port for a while yet
+		case !c.stopping.IsZero() && now.Sub(c.stopping) > 5*fakeTick,
+			c.manners == "falls" && now.Sub(c.created) > 500*time.Millisecond,
+			c.manners == "usurps" && now.Sub(c.created) > time.Second:
+			c.exited = now
+		}
+	}
+}
+
+func (n *fakeNode) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	c, _ := n.last(request.URL.Path[1:])
+	scheduler, _ := n.last("kube-scheduler")
+	if !c.exited.IsZero() || c.manners == "sickens" || c.component == "kube-apiserver" && scheduler.manners == "poisons" {
+		http.Error(w, "[+]ping ok\n[-]etcd failed: reason withheld", http.StatusInternalServerError)
+	}
+}
+
+func (n *fakeNode) Version(context.Context, *api.VersionRequest) (*api.VersionResponse, error) {
+	return &api.VersionResponse{RuntimeName: "fake", RuntimeVersion: "1"}, nil
+}
+
+// An image's ID is its digest, whatever its name.
+func (n *fakeNode) ImageStatus(_ context.Context, request *api.ImageStatusRequest) (*api.ImageStatusResponse, error) {
+	name := request.Image.Image
+	if !n.images[name] {
+		return &api.ImageStatusResponse{}, nil
+	}
+	return &api.ImageStatusResponse{Image: &api.Image{Id: name[strings.Index(name, "@")+1:]}}, nil
+}
+
+func (n *fakeNode) PullImage(_ context.Context, request *api.PullImageRequest) (*api.PullImageResponse, error) {
+	n.pulls = append(n.pulls, request.Auth.GetUsername()+":"+request.Auth.GetPassword()+" "+request.Image.Image)
+	if n.offline {
+		return nil, errors.New("no route to host")
+	}
+	n.images[request.Image.Image] = true
+	return &api.PullImageResponse{}, nil
+}
+
+func (n *fakeNode) ListPodSandbox(context.Context, *api.ListPodSandboxRequest) (*api.ListPodSandboxResponse, error) {
+	reply := &api.ListPodSandboxResponse{}
+	for _, component := range swap.Components {
+		for id, source := range map[string]string{component: "file", component + "-deployed": "api"} {
+			reply.Items = append(reply.Items, &api.PodSandbox{
+				Id: id, Labels: map[string]string{cri.PodLabel: id + "-node"}, Annotations: map[string]string{"kubernetes.io/config.source": source},
+			})
+		}
+	}
+	return reply, nil
+}
+
+func (c *fakeContainer) state() api.ContainerState {
+	if c.exited.IsZero() {
+		return api.ContainerState_CONTAINER_RUNNING
+	}
+	return api.ContainerState_CONTAINER_EXITED
+}
+
+// ListContainers also gives a namesake that is no static pod.
+func (n *fakeNode) ListContainers(_ context.Context, request *api.ListContainersRequest) (*api.ListContainersResponse, error) {
+	component := request.Filter.LabelSelector[cri.ContainerLabel]
+	list := []*api.Container{{Id: "namesake", PodSandboxId: component + "-deployed", State: api.ContainerState_CONTAINER_RUNNING}}
+	for _, c := range n.containers {
+		if c.component == component {
+			list = append(list, &api.Container{Id: c.id, PodSandboxId: component, ImageRef: c.image, CreatedAt: c.created.UnixNano(), State: c.state()})
+		}
+	}
+	return &api.ListContainersResponse{Containers: list}, nil
+}
+
+func (n *fakeNode) ContainerStatus(_ context.Context, request *api.ContainerStatusRequest) (*api.ContainerStatusResponse, error) {
+	c := n.containers[ok(strconv.Atoi(request.ContainerId))]
+	return &api.ContainerStatusResponse{Status: &api.ContainerStatus{State: c.state(), ExitCode: 2, LogPath: n.socket + c.id}}, nil
+}

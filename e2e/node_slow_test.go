@@ -1,0 +1,177 @@
+//go:build slow
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/internal/swap"
+	"github.com/kubecarry/kubecarry/verify/assemble"
+	"github.com/kubecarry/kubecarry/verify/cluster"
+)
+
+// With -v it prints each component's downtime.
+func TestNodeSwapAndRollback(t *testing.T) {
+	n := startRealNode(t)
+	original, stock := n.manifests(), n.release.Sources[0].Version
+	built := []string{"--release=" + n.release.Release, "--out=" + filepath.Dir(n.release.Dir)}
+
+	stopRegistry := n.startRegistry()
+	from := []string{"--from=" + realRegistry + "/k8s", "--ca-file=" + realCA}
+	n.run(0, "", append([]string{"kubecarry", "images", "push", realRegistry + "/k8s", from[1]}, built...)...)
+	n.swapAll(from...)
+	n.run(0, `(?s)(patched +healthy.*){3}`, "kubecarry", "node", "status")
+	n.run(0, `(?s)(unchanged.*){3}`, append([]string{"kubecarry", "node", "swap", n.key()}, from...)...)
+	n.run(0, `(?s)(io.cri-containerd.pinned=pinned.*){6}`, "ctr", "--namespace=k8s.io", "images", "list")
+	stopRegistry()
+
+	// Stock must start with an off-switch that it has never heard of, and the edit must outlive the rollback.
+	const file = "kube-scheduler.yaml"
+	turnOff := func(text string) string {
+		return strings.Replace(text, "    image: ", "    env: [{name: KUBECARRY_ANTI_AFFINITY_NAMESPACE, value: 'off'}]\n    image: ", 1)
+	}
+	must(t, n.node.WriteFile(cluster.Manifests+"/"+file, turnOff(n.manifests()[file])))
+	original[file] = turnOff(original[file])
+	rollBack := func() {
+		n.run(0, `(?s)(rolled back.*){3}`, "kubecarry", "node", "rollback", "--settle=3s")
+		n.checkManifests(original)
+		n.checkVersion(stock)
+		n.run(0, `(?s)(stock +healthy.*){3}turned off in kube-scheduler`, "kubecarry", "node", "status")
+	}
+	rollBack()
+	if list := n.run(0, "", "ctr", "--namespace=k8s.io", "images", "list"); regexp.MustCompile(`kube-.*pinned=pinned`).MatchString(list) {
+		t.Errorf("images are still pinned:\n%s", list)
+	}
+
+	n.removeImages(realRegistry)
+	n.run(0, "", append([]string{"kubecarry", "images", "bundle", "/var/lib/bundle.tar"}, built...)...)
+	n.swapAll("--from=/var/lib/bundle.tar")
+	rollBack()
+	n.checkScheduling()
+}
+
+// variant signs the real images again under a revision, with some of them broken. It returns the flags that name it.
+func (n realNode) variant(revision string, broken map[string]v1.Image) []string {
+	dir := n.TempDir()
+	all := map[string]v1.Image{}
+	for _, component := range swap.Components {
+		index := ok(images.ReadLayout(n.release.ImageDir(component))).Index
+		if all[component] = broken[component]; all[component] == nil {
+			all[component] = ok(index.Image(ok(index.IndexManifest()).Manifests[0].Digest))
+		}
+	}
+	must(n.T, signRelease(dir, n.release.Sources[0].Version+"+"+revision, runtime.GOARCH, all))
+	return []string{"node", "swap", "--from=" + dir, "--key=" + dir + "/cosign.pub", "--settle=3s"}
+}
+
+func TestNodeSurvivesBadImagesAndKills(t *testing.T) {
+	n := startRealNode(t)
+	original, stock := n.manifests(), n.release.Sources[0].Version
+	program := filepath.Join(t.TempDir(), "broken")
+	compile := exec.Command("go", "build", "-o", program, "./testdata/broken")
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
+	must(t, compile.Run())
+	broken := func(component string, env ...string) map[string]v1.Image {
+		layer := ok(assemble.Files{"/usr/local/bin/" + component: {From: program}}.Layer())
+		return map[string]v1.Image{component: ok(assemble.Image(v1.Config{Env: env}, layer))}
+	}
+	kubecarry := func(args []string, more ...string) []string {
+		return append(append([]string{"kubecarry"}, args...), more...)
+	}
+	isBack := func(n realNode) {
+		n.checkManifests(original)
+		n.checkVersion(stock)
+		n.awaitHealth()
+		n.run(0, `(?s)(stock +healthy.*){3}`, "kubecarry", "node", "status")
+	}
+	const rolledBack = `(?s:.*)The swap was rolled back`
+
+	n.subtest("an API server that crashes", func(n realNode) {
+		n.run(1, `kube-apiserver crashed 3 times(?s:.*)panic: a bad patch`+rolledBack, kubecarry(n.variant("bad.1", broken(build.APIServer)))...)
+		isBack(n)
+	})
+	n.subtest("an API server that never serves", func(n realNode) {
+		n.run(1, `kube-apiserver is not healthy after 45s(?s:.*)never sync`+rolledBack,
+			kubecarry(n.variant("bad.2", broken(build.APIServer, "HANG=1")), "--timeout=45s")...)
+		isBack(n)
+	})
+	n.subtest("a scheduler that crashes after two good images", func(n realNode) {
+		n.run(1, `putting back kube-apiserver(?s:.*)kube-scheduler crashed 3 times`+rolledBack, kubecarry(n.variant("bad.3", broken(build.Scheduler)))...)
+		isBack(n)
+	})
+	n.subtest("a kill that leaves the API server down", func(n realNode) {
+		n.killAt("waiting for kube-apiserver", n.variant("bad.4", broken(build.APIServer))...)
+		n.await("the crash", func(ctx context.Context) bool {
+			out, _ := n.node.Run(ctx, "kubecarry", "node", "status")
+			return strings.Contains(out, "kube-apiserver is not healthy: its container has exited")
+		})
+		n.run(1, "the swap that began at .* did not end", "kubecarry", "node", "status")
+		n.run(0, "kube-apiserver +rolled back", "kubecarry", "node", "rollback", "--settle=3s")
+		isBack(n)
+	})
+	n.subtest("kills, and a swap on top of a swap", func(n realNode) {
+		const only = "--component=kube-scheduler"
+		first, second := append(n.variant("good.1", nil), only), append(n.variant("good.2", nil), only)
+		for _, line := range []string{"loading", "swapping kube-scheduler", "waiting for kube-scheduler"} {
+			n.killAt(line, first...)
+		}
+		n.run(0, "going on with the swap", kubecarry(first)...)
+		once := n.manifests()
+		n.run(0, "kube-scheduler +swapped", kubecarry(second)...)
+		n.killAt("waiting for the old images", "node", "rollback")
+		n.run(0, "did not end", "kubecarry", "node", "rollback", "--settle=3s")
+		n.checkManifests(once)
+
+		n.removeImages(cluster.Registry + "/kube-scheduler")
+		n.run(0, "pulling "+cluster.Registry, "kubecarry", "node", "rollback", "--settle=3s")
+		isBack(n)
+		n.checkScheduling()
+	})
+}
+
+func TestNodeKubeadmKeepsOurImages(t *testing.T) {
+	n := startRealNode(t)
+	stock := n.release.Sources[0].Version
+	source := []string{"--from=" + n.release.Dir, n.key()}
+	out := n.run(0, "", append([]string{"kubecarry", "node", "kubeadm-patches", "--version=" + stock}, source...)...)
+	patches := "--patches=" + regexp.MustCompile(`kubeadm upgrade node --patches (\S+)`).FindStringSubmatch(out)[1]
+	runsOurs := func() {
+		t.Helper()
+		for _, image := range n.release.Images {
+			if text, found := n.manifests()[image.Component+".yaml"]; found && !strings.Contains(text, "image: "+string(swap.LoadedPrefix)+"/"+image.String()+"\n") {
+				t.Fatalf("kubeadm did not write %s:\n%s", image, text)
+			}
+		}
+		n.awaitHealth()
+		n.checkVersion(n.release.Version)
+	}
+	// The node has no systemd, and the cluster no add-ons.
+	upgrade := []string{"kubeadm", "upgrade", "node", "--skip-phases=preflight,addon,kubelet-config,post-upgrade"}
+
+	n.run(0, "", append([]string{"kubecarry", "node", "swap", "--settle=3s", "--component=kube-scheduler"}, source...)...)
+	n.run(0, "", upgrade...)
+	n.run(1, "kube-scheduler .* reverted", "kubecarry", "node", "status")
+
+	n.run(0, "", append(upgrade, patches)...)
+	runsOurs()
+	n.run(0, `(?s)(unchanged.*){3}`, append([]string{"kubecarry", "node", "swap"}, source...)...)
+
+	for _, component := range swap.Components {
+		must(t, os.Remove(n.node.Path(cluster.Manifests+"/"+component+".yaml")))
+	}
+	n.run(0, "", "kubeadm", "init", "phase", "control-plane", "all", "--kubernetes-version="+stock, "--image-repository="+cluster.Registry,
+		"--apiserver-advertise-address="+n.node.Address, patches)
+	runsOurs()
+	n.checkScheduling()
+}
