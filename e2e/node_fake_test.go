@@ -28,6 +28,7 @@ type fakeNode struct {
 	api.UnimplementedRuntimeServiceServer
 	api.UnimplementedImageServiceServer
 	dir, socket string
+	serving     *httptest.Server // the components' own port
 	stop        func()
 
 	mu         sync.Mutex
@@ -54,7 +55,7 @@ metadata: {name: %[1]s, namespace: kube-system}
 spec:
   containers:
   - name: %[1]s
-    command: [%[1]s, --leader-elect-lease-duration=1s]
+    command: [%[1]s, --leader-elect-lease-duration=1s, --bind-address=127.0.0.1, --secure-port=%[3]d]
     image: stock.invalid/%[1]s:v1.37.3
     imagePullPolicy: IfNotPresent
     livenessProbe: {httpGet: {host: 127.0.0.1, port: %[2]d, path: /%[1]s}}
@@ -65,10 +66,12 @@ func startFakeNode(dir string) (*fakeNode, error) {
 	sockets := ok(os.MkdirTemp("", "cri")) // a socket's path must be short
 	n := &fakeNode{dir: dir, socket: filepath.Join(sockets, "s"), images: map[string]bool{}, manners: map[string]string{}}
 	health := httptest.NewServer(n)
+	n.serving = httptest.NewServer(nil)
+	port := func(l net.Listener) int { return l.Addr().(*net.TCPAddr).Port }
 	for _, component := range swap.Components {
 		n.images[fmt.Sprintf(fakeStock, component)] = true
 		for _, folder := range []string{"manifests", "original"} {
-			text := fmt.Appendf(nil, fakePod, component, health.Listener.Addr().(*net.TCPAddr).Port)
+			text := fmt.Appendf(nil, fakePod, component, port(health.Listener), port(n.serving.Listener))
 			if err := errors.Join(os.MkdirAll(filepath.Join(dir, folder), 0o700),
 				os.WriteFile(filepath.Join(dir, folder, component+".yaml"), text, 0o600)); err != nil {
 				return nil, err
@@ -104,6 +107,7 @@ func startFakeNode(dir string) (*fakeNode, error) {
 		close(done)
 		server.Stop()
 		health.Close()
+		n.serving.Close()
 		_ = os.RemoveAll(sockets)
 	})
 	return n, nil
@@ -142,6 +146,7 @@ var imageLine = regexp.MustCompile(`(?m)^    image: (\S+)`)
 //	sickens   it runs, and its health check fails
 //	standby   it never gets the lease
 //	usurps    it is healthy until it gets the lease, after a second
+//	lingers   when told to stop, it closes its port and runs on
 //	poisons   it is healthy, and makes the API server sick
 func (n *fakeNode) tick() {
 	now := time.Now()
@@ -175,6 +180,8 @@ func (n *fakeNode) tick() {
 			}
 		case c.image != image && c.stopping.IsZero():
 			c.stopping = now // and it answers the health port for a while yet
+		case !c.stopping.IsZero() && c.manners == "lingers":
+			_ = n.serving.Listener.Close()
 		case !c.stopping.IsZero() && now.Sub(c.stopping) > 5*fakeTick,
 			c.manners == "falls" && now.Sub(c.created) > 500*time.Millisecond,
 			c.manners == "usurps" && now.Sub(c.created) > time.Second:
@@ -249,4 +256,9 @@ func (n *fakeNode) ListContainers(_ context.Context, request *api.ListContainers
 func (n *fakeNode) ContainerStatus(_ context.Context, request *api.ContainerStatusRequest) (*api.ContainerStatusResponse, error) {
 	c := n.containers[ok(strconv.Atoi(request.ContainerId))]
 	return &api.ContainerStatusResponse{Status: &api.ContainerStatus{State: c.state(), ExitCode: 2, LogPath: n.socket + c.id}}, nil
+}
+
+func (n *fakeNode) StopContainer(_ context.Context, request *api.StopContainerRequest) (*api.StopContainerResponse, error) {
+	n.containers[ok(strconv.Atoi(request.ContainerId))].exited = time.Now()
+	return &api.StopContainerResponse{}, nil
 }

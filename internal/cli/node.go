@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/images/sign"
+	"github.com/kubecarry/kubecarry/internal/evidence"
 	"github.com/kubecarry/kubecarry/internal/progress"
 	"github.com/kubecarry/kubecarry/internal/swap"
 	"github.com/kubecarry/kubecarry/patches"
@@ -46,9 +48,11 @@ func changingNodeFlags(cmd *cobra.Command) *swap.Node {
 	node := nodeFlags(cmd)
 	cmd.Flags().DurationVar(&node.Timeout, "timeout", swap.DefaultTimeout, "how long a component may take to become healthy")
 	cmd.Flags().DurationVar(&node.Settle, "settle", 10*time.Second, "how long it must then stay healthy")
+	cmd.Flags().DurationVar(&node.Drain, "drain", 5*time.Second,
+		"how long the old API server may finish requests once it has closed its port; the kubelet allows up to 30s")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if node.Timeout <= 0 || node.Settle < 0 {
-			return usagef("--timeout must be above zero, and --settle must not be below it")
+		if node.Timeout <= 0 || node.Settle < 0 || node.Drain < 0 {
+			return usagef("--timeout must be above zero, and --settle and --drain must not be below it")
 		}
 		// An SSH session may well drop while the API server restarts. Nobody would be left to roll back.
 		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
@@ -89,6 +93,7 @@ func sourceFlags(cmd *cobra.Command, versionUsage string) func() (swap.Source, e
 	version := flags.String("version", "", versionUsage)
 	components := flags.StringSlice("component", nil, "only this `component` (default: all three)")
 	prefix := flags.String("name-prefix", string(swap.LoadedPrefix), "the `REGISTRY/PREFIX` under which manifests name the images of a bundle or a folder")
+	needsEvidence := flags.Bool("require-evidence", false, "refuse images unless the key has signed passing results of verify and conformance for them")
 	caFile := caFileFlag(cmd)
 
 	return func() (source swap.Source, err error) {
@@ -108,6 +113,12 @@ func sourceFlags(cmd *cobra.Command, versionUsage string) func() (swap.Source, e
 		if flags.Changed("version") {
 			if source.Version, err = swap.ParseVersion(*version); err != nil {
 				return source, usageError{err}
+			}
+		}
+		if *needsEvidence {
+			source.Admit = func(ctx context.Context, image images.Signed) error {
+				_, err := evidence.Require(ctx, image, source.Key, build.Host)
+				return err
 			}
 		}
 		source.Key, err = sign.LoadPublicKey(cmd.Context(), *key)

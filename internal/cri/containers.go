@@ -67,6 +67,12 @@ func (r *Runtime) Containers(ctx context.Context, namespace, pod, container stri
 	return all, nil
 }
 
+// Kill ends a container at once.
+func (r *Runtime) Kill(ctx context.Context, id string) error {
+	_, err := r.containers.StopContainer(ctx, &api.StopContainerRequest{ContainerId: id})
+	return err
+}
+
 // logWindow is how much of the end of a log is read.
 const logWindow = 1 << 20
 

@@ -73,7 +73,7 @@ var errOldRuns = errors.New("the kubelet has not replaced its old container")
 // watch says what to wait for.
 type watch struct {
 	component string
-	old       string    // a container that does not count, even if it has the same image under another name
+	old       leaver    // it does not count, even if it has the same image under another name
 	proven    string    // a container that has settled before
 	trial     time.Time // if not zero, the image has been on trial since then
 }
@@ -95,9 +95,10 @@ func (s *session) await(ctx context.Context, w watch) (string, Outcome, error) {
 	for {
 		seen := look(ctx, s.runtime, m)
 		now := time.Now()
-		if seen.current != "" && seen.current == w.old {
+		if seen.current != "" && seen.current == w.old.id {
 			seen.problem = errOldRuns
 		}
+		s.hurry(ctx, &w.old, seen)
 		// What an earlier try of the same image left says nothing of this one.
 		seen.ours = slices.DeleteFunc(seen.ours, func(c cri.Container) bool { return c.Exited && c.Created.Before(w.trial) })
 		for _, c := range seen.ours {

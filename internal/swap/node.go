@@ -33,6 +33,7 @@ type Node struct {
 	Endpoint  string        // of the container runtime
 	Timeout   time.Duration // for a component to become healthy
 	Settle    time.Duration // for which it must then stay so
+	Drain     time.Duration // for an old API server to finish its requests, once it has closed its port
 	Progress  progress.Func
 }
 

@@ -35,10 +35,7 @@ type probe struct {
 
 // probesOf gives the manifest's own HTTP probes, or else the component's usual one.
 func probesOf(m staticpod.Manifest) (probes []probe) {
-	host := m.Flag("bind-address")
-	if ip := net.ParseIP(host); ip == nil || ip.IsUnspecified() {
-		host = "localhost"
-	}
+	host, securePort := servingAddress(m)
 	c := m.Container()
 	for _, p := range []*corev1.Probe{c.ReadinessProbe, c.LivenessProbe, c.StartupProbe} {
 		if p == nil || p.HTTPGet == nil {
@@ -57,14 +54,20 @@ func probesOf(m staticpod.Manifest) (probes []probe) {
 	if len(probes) > 0 {
 		return probes
 	}
-	port, path := "10259", "/healthz"
-	switch m.Component {
-	case build.APIServer:
-		port, path = "6443", "/readyz"
-	case build.ControllerManager:
-		port = "10257"
+	path := "/healthz"
+	if m.Component == build.APIServer {
+		path = "/readyz"
 	}
-	return []probe{{url: "https://" + net.JoinHostPort(host, cmp.Or(m.Flag("secure-port"), port)) + path, guessed: true}}
+	return []probe{{url: "https://" + net.JoinHostPort(host, securePort) + path, guessed: true}}
+}
+
+func servingAddress(m staticpod.Manifest) (host, port string) {
+	host = m.Flag("bind-address")
+	if ip := net.ParseIP(host); ip == nil || ip.IsUnspecified() {
+		host = "localhost"
+	}
+	usual := map[string]string{build.APIServer: "6443", build.ControllerManager: "10257", build.Scheduler: "10259"}
+	return host, cmp.Or(m.Flag("secure-port"), usual[m.Component])
 }
 
 func checkHealth(ctx context.Context, m staticpod.Manifest) error {

@@ -126,6 +126,7 @@ func (s *session) restore(ctx context.Context, r restoration) ([]Step, error) {
 	var watches []watch
 	var failures []error
 	for _, c := range r.changes {
+		old := s.leaving(always, c)
 		step, err := s.putBack(always, c, r.checked)
 		if errors.As(err, new(foreignError)) {
 			s.Progress.Note("%v, which stays", err)
@@ -136,7 +137,7 @@ func (s *session) restore(ctx context.Context, r restoration) ([]Step, error) {
 			continue
 		}
 		s.journal.rewind(c.Component, c.To)
-		steps, watches = append(steps, step), append(watches, watch{component: c.Component})
+		steps, watches = append(steps, step), append(watches, watch{component: c.Component, old: old})
 	}
 	if len(failures) > 0 {
 		err := errors.New(errors.Join(failures...).Error() + "\nMend that, then run: kubecarry node rollback")

@@ -27,6 +27,9 @@ type Source struct {
 	Components []string      // in the order of Components
 	Version    Version       // if it has no revision, the newest; if zero, the node's own
 	Prefix     images.Prefix // what manifests call the images of a bundle or a folder
+
+	// Admit, if not nil, may refuse an image that has verified.
+	Admit func(context.Context, images.Signed) error
 }
 
 // offer is a version's images, verified.
@@ -147,6 +150,11 @@ func (s Source) verify(ctx context.Context, prefix images.Prefix, version Versio
 		}
 		if err := signed.CheckPlatform(build.Host); err != nil {
 			return offer{}, err
+		}
+		if s.Admit != nil {
+			if err := s.Admit(ctx, signed); err != nil {
+				return offer{}, err
+			}
 		}
 		for _, patch := range origin.Patches {
 			if !slices.ContainsFunc(o.patches, func(p patches.Patch) bool { return p.Name == patch.Name }) {

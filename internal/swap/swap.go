@@ -179,7 +179,8 @@ func (s *session) carryOut(ctx context.Context, steps []Step, witnesses []watch)
 			continue
 		}
 		s.Progress.Stage("swapping %s", step.Component)
-		w := watch{component: step.Component, old: s.leaving(ctx, step.Change), trial: time.Now()}
+		old := s.leaving(ctx, step.Change)
+		w := watch{component: step.Component, old: old, trial: time.Now()}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -191,7 +192,7 @@ func (s *session) carryOut(ctx context.Context, steps []Step, witnesses []watch)
 		if err != nil {
 			return err
 		}
-		if w.old != "" { // or there was no service to interrupt
+		if old.id != "" { // or there was no service to interrupt
 			steps[i].Outcome = outcome
 		}
 		witnesses[slices.IndexFunc(witnesses, func(w watch) bool { return w.component == step.Component })].proven = id
@@ -209,14 +210,6 @@ func (s *session) carryOut(ctx context.Context, steps []Step, witnesses []watch)
 		}
 	}
 	return nil
-}
-
-// leaving is the ID of the container that a change, not yet made, will stop.
-func (s *session) leaving(ctx context.Context, c Change) string {
-	if m, err := s.find(c.Component); err == nil && m.Image() == c.From {
-		return look(ctx, s.runtime, m).current
-	}
-	return ""
 }
 
 // undo puts back every manifest of the pending swap, and adds to the cause how that went.
