@@ -17,6 +17,7 @@ func Main(args []string) int {
 	root := group("kubecarry", "Build, sign and prove patched Kubernetes control-plane images",
 		buildCommand(),
 		verifyCommand(),
+		conformanceCommand(),
 		doctorCommand(),
 		imagesCommand(),
 		nodeCommand(),

@@ -65,6 +65,9 @@ func (f File) write(archive *tar.Writer, name string) (err error) {
 	if f.Mode&fs.ModeSetuid != 0 {
 		header.Mode |= 0o4000
 	}
+	if f.Mode&fs.ModeSticky != 0 {
+		header.Mode |= 0o1000
+	}
 	switch {
 	case f.Mode.IsDir():
 		header.Typeflag = tar.TypeDir

@@ -71,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 			err = cause
 		}
 		c.Stop()
-		return nil, fmt.Errorf("starting the embedded cluster: %w", err)
+		return nil, err
 	}
 	return c, nil
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -34,11 +33,14 @@ runtime_type = "io.containerd.runc.v2"
 `
 
 func (c *Cluster) startRuntime(ctx context.Context, node *Node) error {
-	if err := errors.Join(
-		node.WriteFile("/etc/containerd/config.toml", fmt.Sprintf(containerdConfig, c.Pause, pluginFolder())),
-		node.WriteFile("/etc/containerd/certs.d/"+Registry+"/hosts.toml", fmt.Sprintf("server = %q\n[host.%[1]q]\n", "http://"+Registry)),
-	); err != nil {
+	if err := node.WriteFile("/etc/containerd/config.toml", fmt.Sprintf(containerdConfig, c.Pause, pluginFolder())); err != nil {
 		return err
+	}
+	// Some of upstream's tests name a public registry's image that is meant to be missing.
+	for _, host := range []string{Registry, "docker.io", "gcr.io", "registry.k8s.io"} {
+		if err := node.WriteFile("/etc/containerd/certs.d/"+host+"/hosts.toml", fmt.Sprintf("server = %q\n[host.%[1]q]\n", "http://"+Registry)); err != nil {
+			return err
+		}
 	}
 	if err := c.daemon(node, "containerd"); err != nil {
 		return err

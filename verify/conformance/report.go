@@ -35,6 +35,7 @@ type Test struct {
 	Outcome Outcome `json:"outcome"`
 	Cause   string  `json:"cause,omitempty"` // the failure's message, or why it did not run
 	Seconds float64 `json:"seconds,omitempty"`
+	Retried bool    `json:"retried,omitempty"` // it passed at the second try, and Cause is the first try's failure
 }
 
 // Report accounts for every conformance test of a release, whether it ran or not.
@@ -65,12 +66,26 @@ func (r Report) Count(outcome Outcome) (n int) {
 // OK reports whether some test passed, and none failed that stock might have passed.
 func (r Report) OK() bool { return r.Count(Passed) > 0 && r.Count(Regression)+r.Count(Failed) == 0 }
 
-// Conformant reports whether all tests ran, on upstream's own test images, and passed.
-func (r Report) Conformant() bool { return r.OK() && !r.StandIns && r.Count(Passed) == len(r.Tests) }
+// Conformant reports whether all tests ran, on upstream's own test images, and passed at the first try.
+func (r Report) Conformant() bool {
+	return r.OK() && !r.StandIns && r.Count(Passed) == len(r.Tests) && r.retried() == 0
+}
+
+func (r Report) retried() (n int) {
+	for _, t := range r.Tests {
+		if t.Retried {
+			n++
+		}
+	}
+	return n
+}
 
 // Summary is the report in a line.
 func (r Report) Summary() string {
 	parts := []string{fmt.Sprintf("%d of %d passed", r.Count(Passed), len(r.Tests))}
+	if n := r.retried(); n > 0 {
+		parts[0] += fmt.Sprintf(" (%d at the second try)", n)
+	}
 	for _, other := range []struct {
 		outcome Outcome
 		words   string

@@ -1,0 +1,116 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/verify/cluster"
+	"github.com/kubecarry/kubecarry/verify/testimages"
+	"github.com/kubecarry/kubecarry/verify/workload"
+)
+
+// Setup is what the embedded cluster is made of.
+type Setup struct {
+	Patched, Stock images.Release
+	Programs       cluster.Programs
+	TestImages     testimages.Source
+}
+
+// errNoStart marks a cluster that did not come up.
+var errNoStart = errors.New("the embedded cluster did not start")
+
+// OnEmbedded runs the tests on the patched images. What fails is run again, and what fails twice is run on stock.
+func (r Run) OnEmbedded(ctx context.Context, setup Setup) (Report, error) {
+	report := Report{
+		Version: setup.Patched.Version, Images: controlPlane(setup.Patched), Cluster: Embedded, StandIns: setup.TestImages.StandIns,
+	}
+	excluded, err := cannotRun(r.Suite.Chosen, report.StandIns)
+	if err != nil {
+		return report, err
+	}
+	tests := without(r.Suite.Chosen, excluded)
+	j, err := r.begin(report, controlPlane(setup.Stock), setup.TestImages.Name)
+	if err != nil {
+		return report, err
+	}
+
+	if len(j.with(firstTry, "", tests))+len(j.with(secondTry, "", j.with(firstTry, Failed, tests))) > 0 {
+		err = r.withCluster(ctx, setup, setup.Patched, func(ctx context.Context, on target) error {
+			if err := r.play(ctx, j, firstTry, on, tests); err != nil {
+				return err
+			}
+			return r.play(ctx, j, secondTry, on, j.with(firstTry, Failed, tests))
+		})
+	}
+	if errors.Is(err, errNoStart) && ctx.Err() == nil && r.withCluster(ctx, setup, setup.Stock, func(context.Context, target) error { return nil }) == nil {
+		return report, fmt.Errorf("our regression: the cluster starts on stock, but not on patched: %w", err)
+	}
+	if failed := j.with(secondTry, Failed, tests); err == nil && len(j.with(onStock, "", failed)) > 0 {
+		err = r.withCluster(ctx, setup, setup.Stock, func(ctx context.Context, on target) error { return r.play(ctx, j, onStock, on, failed) })
+	}
+	if err != nil {
+		return report, err
+	}
+	return r.finish(j, report, excluded)
+}
+
+func controlPlane(release images.Release) map[string]string {
+	digests := map[string]string{}
+	for _, image := range release.Images {
+		if name := image.Component; name == build.APIServer || name == build.ControllerManager || name == build.Scheduler {
+			digests[name] = image.Digest
+		}
+	}
+	return digests
+}
+
+// withCluster runs work on two nodes with the release as their control plane. The nodes' logs stay until the next run.
+func (r Run) withCluster(ctx context.Context, setup Setup, release images.Release, work func(context.Context, target) error) error {
+	logs := filepath.Join(r.Dir, "logs-"+release.Version)
+	options := cluster.Options{Dir: filepath.Join(r.Dir, "cluster"), Version: setup.Stock.Version, Programs: setup.Programs, Workers: 1}
+	err := errors.Join(os.RemoveAll(logs), os.RemoveAll(options.Dir), os.Mkdir(logs, 0o777), os.Mkdir(options.Dir, 0o700))
+	if err != nil {
+		return err
+	}
+	defer func() {
+		nodes, _ := filepath.Glob(filepath.Join(options.Dir, "node-*"))
+		for _, node := range nodes {
+			_ = os.Rename(filepath.Join(node, "log"), filepath.Join(logs, filepath.Base(node)))
+		}
+		_ = os.RemoveAll(options.Dir)
+	}()
+	if options.Images, err = cluster.ImagesOf(release); err != nil {
+		return err
+	}
+	r.Progress.Stage("starting two nodes on %s", release.Version)
+	c, err := cluster.Start(ctx, options)
+	if err != nil {
+		return fmt.Errorf("%w: %w\nThe nodes' logs are in %s", errNoStart, err, logs)
+	}
+	defer c.Stop()
+	ctx, cancel := c.Watch(ctx)
+	defer cancel()
+
+	if err := workload.Await(ctx, "the control plane's pods to show the digests of "+release.Version, 3*time.Minute, func(ctx context.Context) (bool, error) {
+		running, err := runningImages(ctx, c.Client)
+		return maps.Equal(running, controlPlane(release)), err
+	}); err != nil {
+		return err
+	}
+	on := target{command: c.Nodes[0].Command, kubeconfig: cluster.Kubeconfig}
+	if on.env, err = testimages.Redirect(r.Dir, cluster.Registry); err != nil {
+		return err
+	}
+	r.Progress.Stage("filling the nodes' registry with %s", setup.TestImages.Name)
+	if err := setup.TestImages.Fill(ctx, c, r.Suite.Binary); err != nil {
+		return err
+	}
+	return work(ctx, on)
+}
