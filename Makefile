@@ -1,18 +1,21 @@
 # Each target is one call of bin/kubecarry or of a script. The variables are listed by `make help`.
-.PHONY: help build verify push kubecarry test test-full lint
+.PHONY: help build verify conformance push release registry kubecarry test test-full lint
+.NOTPARALLEL:
 
 # A variable's text reaches the command as one word, whatever it holds.
 quote = '$(subst ','\'',$(value $1))'
 flag = $(if $(value $2),--$1=$(call quote,$2))
+# KUBECONFIG in the environment must not aim the suite at a cluster.
+typed = $(if $(filter command line,$(origin $2)),$(call flag,$1,$2))
 kubecarry = bin/kubecarry --kit .
 release = --release=$(call quote,RELEASE) $(call flag,out,OUT) $(call flag,ca-file,CA_FILE)
 
 # The kit is left out: make passes --kit, so an edited patch need not wait for kubecarry to be linked again.
-sources := go.mod go.sum $(wildcard verify/etcd/etcd.*) main.go \
-	$(shell find build images internal patches upstream verify -name '*.go' ! -name '*_test.go')
+sources := go.mod go.sum main.go $(wildcard patches/*.go upstream/*.go) \
+	$(shell find build images internal verify -type f ! -name '*_test.go' ! -path '*/testdata/*')
 
 help: ## show this
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: bin/kubecarry ## signed images: RELEASE=1.37 [CLOUD=aws,openstack] [PLATFORMS=linux/amd64,linux/arm64] [KEY=] [REVISION=] [OUT=]
 	@$(kubecarry) build $(release) $(call flag,cloud,CLOUD) $(call flag,platform,PLATFORMS) $(call flag,key,KEY) $(call flag,revision,REVISION)
@@ -20,8 +23,16 @@ build: bin/kubecarry ## signed images: RELEASE=1.37 [CLOUD=aws,openstack] [PLATF
 verify: bin/kubecarry ## prove the patches on real binaries: RELEASE=1.37 [CLOUD=] [KEY=] [OUT=]
 	@$(kubecarry) verify $(release) $(call flag,cloud,CLOUD) $(call flag,key,KEY)
 
+conformance: bin/kubecarry ## upstream's suite on the images, as root: RELEASE=1.37 [STAND_INS=1 | TEST_IMAGES=] [FOCUS=] [KUBECONFIG= [YES=1]] [KEY=] [OUT=]
+	@$(kubecarry) conformance $(release) $(call flag,stand-ins,STAND_INS) $(call flag,test-images,TEST_IMAGES) $(call flag,focus,FOCUS) $(call typed,kubeconfig,KUBECONFIG) $(call typed,yes,YES) $(call flag,key,KEY)
+
 push: bin/kubecarry ## push a built release: RELEASE=1.37 REGISTRY=registry.example.com/k8s [CA_FILE=] [OUT=]
 	@$(kubecarry) images push $(release) -- $(call quote,REGISTRY)
+
+release: registry build verify conformance push ## all four, up to the first failure: RELEASE=1.37 REGISTRY=, and their options
+
+registry:
+	$(if $(value REGISTRY),,$(error Say where to push: make release RELEASE=1.37 REGISTRY=registry.example.com/k8s))
 
 kubecarry: ## leave the tool, with today's kit in it, at bin/kubecarry
 	@scripts/build-tool.sh bin/kubecarry

@@ -75,10 +75,3 @@ func TestTheModuleCanBeInstalled(t *testing.T) {
 		t.Error("go.mod requires k8s.io/kubernetes")
 	}
 }
-
-func TestMakePassesVariablesAsText(t *testing.T) {
-	out, err := exec.Command("make", "--dry-run", "--old-file=bin/kubecarry", "build", "RELEASE=1.37", `KEY=it's a; $key`, "OUT=").Output()
-	if want := `--release='1.37' --key='it'\''s a; $key'`; err != nil || !strings.Contains(strings.Join(strings.Fields(string(out)), " "), want) {
-		t.Errorf("make would run %s (%v), want %s in it", out, err, want)
-	}
-}

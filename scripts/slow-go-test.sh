@@ -6,7 +6,8 @@ PATH=$PWD/bin/tools:$PATH
 make --silent bin/kubecarry
 go mod download
 KUBECARRY_ETCD=$(bin/kubecarry verify --kit . --release 1.37 --cloud aws,openstack --build-only -o json | jq -er .etcd)
+KUBECARRY_NODE=$(bin/kubecarry conformance --kit . --release 1.37 --stand-ins --build-only -o json)
 bin=bin/linux-$(go env GOARCH)
-export KUBECARRY_ETCD KUBECARRY_BUILT="$PWD/out/1.37"
+export KUBECARRY_ETCD KUBECARRY_NODE KUBECARRY_BUILT="$PWD/out/1.37"
 export KUBECARRY_PATCHED_BIN="$PWD/out/1.37/$bin" KUBECARRY_STOCK_BIN="$PWD/out/1.37-stock/$bin"
 exec scripts/isolated.sh go test -tags slow -count 1 -p 1 -timeout 60m -v "$@"

@@ -4,8 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kubecarry/kubecarry/internal/child"
 	"github.com/kubecarry/kubecarry/verify/workload"
 )
 
@@ -49,4 +53,17 @@ func (c *Cluster) startRuntime(ctx context.Context, node *Node) error {
 		_, err := os.Stat(node.Path(Socket))
 		return err == nil, nil
 	})
+}
+
+// ContainerdVersion is that of this machine's, which the nodes run.
+func ContainerdVersion(ctx context.Context) (*version.Version, error) {
+	out, err := child.Output(child.Command(ctx, "containerd", "--version"))
+	if err != nil {
+		return nil, err
+	}
+	words := strings.Fields(string(out)) // its name, its module, its version
+	if len(words) < 3 {
+		return nil, fmt.Errorf("containerd --version says %q", out)
+	}
+	return version.ParseGeneric(words[2])
 }

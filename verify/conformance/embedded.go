@@ -31,7 +31,11 @@ func (r Run) OnEmbedded(ctx context.Context, setup Setup) (Report, error) {
 	report := Report{
 		Version: setup.Patched.Version, Images: controlPlane(setup.Patched), Cluster: Embedded, StandIns: setup.TestImages.StandIns,
 	}
-	excluded, err := cannotRun(r.Suite.Chosen, report.StandIns)
+	containerd, err := cluster.ContainerdVersion(ctx)
+	if err != nil {
+		return report, err
+	}
+	excluded, err := cannotRun(r.Suite.Chosen, report.StandIns, containerd)
 	if err != nil {
 		return report, err
 	}

@@ -1,4 +1,4 @@
-// Package clustertest gives slow tests a real one-node cluster on stock images. The environment names its parts,
+// Package clustertest gives slow tests a real one-node cluster. The environment names its parts,
 // and scripts/slow-go-test.sh sets it:
 //
 //	KUBECARRY_BUILT  a built release, with its stock build beside it (out/1.37 and out/1.37-stock)
@@ -17,8 +17,19 @@ import (
 	"github.com/kubecarry/kubecarry/verify/cluster"
 )
 
-// Start runs the cluster, which has no Services, until the test ends. A failed test keeps the logs.
+// Start runs the stock images, with no Services, until the test ends. A failed test keeps the logs.
 func Start(tb testing.TB) *cluster.Cluster {
+	tb.Helper()
+	return start(tb, "-stock")
+}
+
+// StartPatched is Start on the patched images.
+func StartPatched(tb testing.TB) *cluster.Cluster {
+	tb.Helper()
+	return start(tb, "")
+}
+
+func start(tb testing.TB, suffix string) *cluster.Cluster {
 	tb.Helper()
 	built, programs := os.Getenv("KUBECARRY_BUILT"), os.Getenv("KUBECARRY_NODE")
 	if built == "" || programs == "" {
@@ -33,10 +44,10 @@ func Start(tb testing.TB) *cluster.Cluster {
 			tb.Fatal(err)
 		}
 	}
-	stock, err := images.ReadRelease(filepath.Clean(built) + "-stock")
+	release, err := images.ReadRelease(filepath.Clean(built) + suffix)
 	must(err)
-	options := cluster.Options{Version: stock.Version}
-	options.Images, err = cluster.ImagesOf(stock)
+	options := cluster.Options{Version: release.Sources[0].Version}
+	options.Images, err = cluster.ImagesOf(release)
 	must(err)
 	must(json.Unmarshal([]byte(programs), &options.Programs))
 	options.Programs.Proxy, options.Programs.CoreDNS = "", ""

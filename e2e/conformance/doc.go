@@ -1,0 +1,2 @@
+// Package conformance tests `kubecarry conformance` on real clusters. Its tests are slow ones.
+package conformance
