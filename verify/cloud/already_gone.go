@@ -33,7 +33,7 @@ func (c *cluster) removeJustBefore(name string) (happened func() error) {
 	var removed atomic.Bool
 	c.cloud.Intercept(func(call fakecloud.Call) fakecloud.Fault {
 		if call.Name == name && !removed.Swap(true) {
-			c.removeOutOfBand(call.ID)
+			c.cloud.Remove(call.ID)
 		}
 		return fakecloud.Fault{}
 	})

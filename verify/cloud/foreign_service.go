@@ -35,7 +35,7 @@ func recreateWhileRetrying(ctx context.Context, c *cluster) (none scenario.Resul
 	}
 	calls := c.cloud.Calls() - before
 	kept, err := c.is("other", hasAddress)(ctx)
-	// AWS makes a balancer's security group first, and does not look for the group of one that never existed.
+	// On AWS, stock leaves the group of a balancer that never existed. That is orphaned-parts' fault, not this one.
 	c.mayLeave = []fakecloud.Kind{fakecloud.SecurityGroup}
 	if !kept {
 		return judge(false, "%s for them, status erased", count(calls, "call")), errors.Join(err, c.trace(ctx))

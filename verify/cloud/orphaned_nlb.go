@@ -13,9 +13,7 @@ var orphanedNLB = trial{
 }
 
 func dropTypeAndAnnotation(ctx context.Context, c *cluster) (none scenario.Result, err error) {
-	web := loadBalancer("web")
-	web.Annotations = map[string]string{awsTypeAnnotation: "nlb"}
-	if _, err := c.serve(ctx, web); err != nil {
+	if _, err := c.serve(ctx, nlb("web")); err != nil {
 		return none, err
 	}
 	made := len(c.cloud.Resources())

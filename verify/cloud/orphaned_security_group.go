@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/kubecarry/kubecarry/verify/fakecloud"
-	"github.com/kubecarry/kubecarry/verify/fakeopenstack"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 )
 
@@ -19,8 +18,8 @@ func deleteAfterRemoval(ctx context.Context, c *cluster) (none scenario.Result, 
 	if err != nil {
 		return none, err
 	}
-	c.removeOutOfBand(c.balancer(web).ID)
-	// Nothing ties a detached floating IP to its Service, and it may be one that the user asked to keep.
+	c.cloud.Remove(c.balancer(web).ID)
+	// The patch keeps it on purpose: another Service can take over a detached address, and a released one is lost.
 	c.mayLeave = []fakecloud.Kind{fakecloud.FloatingIP}
 
 	if err := errors.Join(c.delete(ctx, "web"), c.awaitGone(ctx, "web")); err != nil {
@@ -31,5 +30,3 @@ func deleteAfterRemoval(ctx context.Context, c *cluster) (none scenario.Result, 
 	}
 	return judge(true, "group deleted"), nil
 }
-
-func (c *cluster) removeOutOfBand(id string) { c.cloud.(*fakeopenstack.Cloud).Remove(id) }

@@ -16,6 +16,7 @@ import (
 type fake interface {
 	http.Handler
 	AddInstance(address string) (providerID string)
+	Remove(id string)
 	Resources() []fakecloud.Resource
 	Intercept(func(fakecloud.Call) fakecloud.Fault)
 	Calls(names ...string) int

@@ -34,8 +34,8 @@ type sequences struct {
 	mayLeave      []fakecloud.Kind
 }
 
-// balancerParts are found only through their balancer, so a sync that is cut short can leave them: on AWS, and on
-// OpenStack without the orphaned-security-group patch. They are reported all the same.
+// balancerParts are what stock finds only through their balancer, so a sync that is cut short can leave them. They are
+// reported all the same.
 var balancerParts = []fakecloud.Kind{fakecloud.TargetGroup, fakecloud.SecurityGroup, fakecloud.Rule}
 
 func (p sequences) run(ctx context.Context, c *cluster) (none scenario.Result, err error) {

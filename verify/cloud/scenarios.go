@@ -19,7 +19,7 @@ func Scenarios() []scenario.Scenario {
 	} {
 		all = append(all, t.on(aws), t.on(openStack))
 	}
-	all = append(all, orphanedNLB.on(aws))
+	all = append(all, orphanedNLB.on(aws), orphanedParts.on(aws), partsInUse.on(aws))
 	for _, t := range []trial{
 		vanishedBalancer, staleBalancerID, orphanedSecurityGroup, portGone, ruleGone, floatingIPGone,
 		neverCreated, usersBalancerID, errorsAreNotGone,

@@ -32,6 +32,13 @@ func manifest(name string, serviceType corev1.ServiceType) *corev1.Service {
 
 func loadBalancer(name string) *corev1.Service { return manifest(name, corev1.ServiceTypeLoadBalancer) }
 
+// nlb is a Service that asks AWS for a network balancer in place of a classic one.
+func nlb(name string) *corev1.Service {
+	service := loadBalancer(name)
+	service.Annotations = map[string]string{awsTypeAnnotation: "nlb"}
+	return service
+}
+
 // ofAnotherClass is a LoadBalancer Service that belongs to some other controller.
 func ofAnotherClass(name string) *corev1.Service {
 	service := loadBalancer(name)

@@ -6,6 +6,7 @@ package fakeaws
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/kubecarry/kubecarry/verify/fakecloud"
@@ -61,6 +62,14 @@ func (c *Cloud) AddInstance(address string) string {
 		Groups: []groupName{{ID: c.nodeGroup.id, Name: c.nodeGroup.name}}, Tags: clusterTags,
 	})
 	return "aws:///" + Zone + "/" + id
+}
+
+// Remove deletes a balancer behind the controller's back. All its parts stay.
+func (c *Cloud) Remove(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.classics = slices.DeleteFunc(c.classics, func(b *classicBalancer) bool { return b.DNSName == id })
+	c.networks = slices.DeleteFunc(c.networks, func(b *networkBalancer) bool { return b.ARN == id })
 }
 
 // Resources lists what controllers have made and not deleted. Its rules are those in the nodes' security group.

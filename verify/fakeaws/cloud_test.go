@@ -70,6 +70,18 @@ func TestAnNLBLeavesItsTargetGroupAndIsUnknownToELB(t *testing.T) {
 	}
 }
 
+func TestATargetGroupNamesItsBalancerWhileThatExists(t *testing.T) {
+	c := New(2)
+	nlb := call(t, c, toELBv2+"CreateLoadBalancer&Type=network&Name=web", 200, `<LoadBalancerArn>(.*?)<`)
+	group := call(t, c, toELBv2+"CreateTargetGroup&Name=web&VpcId="+VPC, 200, `<TargetGroupArn>(.*?)<`)
+	call(t, c, toELBv2+"CreateListener&Port=80&LoadBalancerArn="+nlb+"&"+forwardTo+"="+group, 200, `<CreateListenerResult>`)
+	call(t, c, toELBv2+"DescribeTargetGroups", 200, `<VpcId>`+VPC+`</VpcId><TargetType>instance<.*<LoadBalancerArns><member>`+nlb+`<`)
+	c.Remove(nlb)
+	if reply := call(t, c, toELBv2+"DescribeTargetGroups", 200, `.*`); !strings.Contains(reply, group) || strings.Contains(reply, nlb) {
+		t.Errorf("without its balancer the group is %s", reply)
+	}
+}
+
 func TestInjectedFaults(t *testing.T) {
 	c := New(2)
 	c.Intercept(func(call fakecloud.Call) fakecloud.Fault {

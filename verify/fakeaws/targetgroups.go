@@ -1,6 +1,7 @@
 package fakeaws
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kubecarry/kubecarry/verify/fakecloud"
@@ -9,6 +10,8 @@ import (
 type targetGroup struct {
 	ARN                        string `xml:"TargetGroupArn"`
 	Name                       string `xml:"TargetGroupName"`
+	VPC                        string `xml:"VpcId"`
+	TargetType                 string
 	Port, Protocol             string
 	HealthCheckPort            string
 	HealthCheckProtocol        string
@@ -25,8 +28,27 @@ type target struct {
 }
 
 type targetGroupList struct {
-	Groups     []*targetGroup `xml:"TargetGroups>member"`
-	NextMarker string         `xml:",omitempty"`
+	Groups     []describedTargetGroup `xml:"TargetGroups>member"`
+	NextMarker string                 `xml:",omitempty"`
+}
+
+type describedTargetGroup struct {
+	*targetGroup
+	Balancers []string `xml:"LoadBalancerArns>member"`
+}
+
+func (c *Cloud) listTargetGroups(groups []*targetGroup, next string) targetGroupList {
+	list := targetGroupList{NextMarker: next}
+	for _, g := range groups {
+		described := describedTargetGroup{targetGroup: g}
+		for _, b := range c.networks {
+			if b.forwardsTo(g) {
+				described.Balancers = append(described.Balancers, b.ARN)
+			}
+		}
+		list.Groups = append(list.Groups, described)
+	}
+	return list
 }
 
 func (c *Cloud) targetGroup(nameOrARN string) (*targetGroup, *apiError) {
@@ -69,6 +91,7 @@ func (c *Cloud) createTargetGroup(p params) (any, *apiError) {
 		id := c.newID("")
 		g = &targetGroup{
 			ARN: arnPrefix + "targetgroup/" + name + "/" + id, Name: name, id: id,
+			VPC: p.get("VpcId"), TargetType: cmp.Or(p.get("TargetType"), "instance"),
 			Port: p.get("Port"), Protocol: p.get("Protocol"),
 			HealthCheckPort: p.get("HealthCheckPort"), HealthCheckProtocol: p.get("HealthCheckProtocol"),
 			HealthCheckIntervalSeconds: p.get("HealthCheckIntervalSeconds"),
@@ -79,7 +102,7 @@ func (c *Cloud) createTargetGroup(p params) (any, *apiError) {
 	if g.Port != p.get("Port") || g.Protocol != p.get("Protocol") {
 		return nil, refuse("DuplicateTargetGroupName", "A target group named '%s' exists, with different settings", name)
 	}
-	return targetGroupList{Groups: []*targetGroup{g}}, nil
+	return c.listTargetGroups([]*targetGroup{g}, ""), nil
 }
 
 func (c *Cloud) describeTargetGroups(p params) (any, *apiError) {
@@ -93,7 +116,7 @@ func (c *Cloud) describeTargetGroups(p params) (any, *apiError) {
 		groups = slices.DeleteFunc(slices.Clone(groups), func(g *targetGroup) bool { return !b.forwardsTo(g) })
 	}
 	page, next := fakecloud.Page(groups, func(g *targetGroup) string { return g.id }, p.get("Marker"), balancerPageSize)
-	return targetGroupList{page, next}, refusal
+	return c.listTargetGroups(page, next), refusal
 }
 
 // deleteTargetGroup succeeds for a group that does not exist: the API has no error for that.
