@@ -22,6 +22,10 @@ compile() { # OS/ARCH FILE
 mkdir -p "$work/files/completions"
 compile "$(go env GOHOSTOS)/$(go env GOHOSTARCH)" "$work/kubecarry"
 version=$("$work/kubecarry" version | cut -d ' ' -f 2)
+if [ "$version" = '(devel)' ]; then
+	echo "the go command found no version: run this in a git clone, not in a linked work tree or a copy" >&2
+	exit 1
+fi
 "$work/kubecarry" completion bash >"$work/files/completions/kubecarry.bash"
 "$work/kubecarry" completion zsh >"$work/files/completions/_kubecarry"
 "$work/kubecarry" completion fish >"$work/files/completions/kubecarry.fish"
