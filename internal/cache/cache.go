@@ -23,7 +23,7 @@ const (
 	Unused   State = "unused"   // the kit has no need of it
 	Reusable State = "reusable" // it saves time, and can be made again
 	Locked   State = "locked"   // a running kubecarry may need it
-	Kept     State = "kept"     // it may hold the user's work
+	Kept     State = "kept"     // not known to be safe to delete
 	Removed  State = "removed"
 )
 
