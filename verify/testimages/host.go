@@ -2,6 +2,7 @@ package testimages
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os/exec"
@@ -64,7 +65,9 @@ func busyboxFiles(ctx context.Context) (assemble.Files, error) {
 	for applet := range strings.FieldsSeq(string(applets)) {
 		files["/bin/"+applet] = assemble.File{Link: "busybox"}
 	}
-	return files, install(ctx, files, "busybox", "/bin/busybox")
+	// Debian's busybox shell drops variables with a dash in their name, and runs its own nc whatever PATH says.
+	files["/bin/sh"] = assemble.File{Link: "bash"}
+	return files, errors.Join(install(ctx, files, "busybox", "/bin/busybox"), install(ctx, files, "bash", "/bin/bash"))
 }
 
 const (
@@ -72,11 +75,11 @@ const (
 	group  = "root:x:0:\nnogroup:x:65534:\n"
 )
 
-// networkFiles go on top of busybox. Its shell would run its own nc, whatever PATH says.
+// networkFiles go on top of busybox.
 func networkFiles(ctx context.Context) (assemble.Files, error) {
-	files := assemble.Files{"/bin/sh": {Link: "bash"}, "/etc/nsswitch.conf": {Mode: 0o644, Text: "hosts: files dns\n"}}
+	files := assemble.Files{"/etc/nsswitch.conf": {Mode: 0o644, Text: "hosts: files dns\n"}}
 	for program, at := range map[string]string{
-		"bash": "/bin/bash", "curl": "/usr/bin/curl", "dig": "/usr/bin/dig", "getent": "/usr/bin/getent",
+		"curl": "/usr/bin/curl", "dig": "/usr/bin/dig", "getent": "/usr/bin/getent",
 		"nc.openbsd": "/usr/bin/nc", "ip": "/sbin/ip", "ss": "/sbin/ss",
 	} {
 		if err := install(ctx, files, program, at); err != nil {
