@@ -33,7 +33,7 @@ type Options struct {
 	// Timeout bounds one scenario on one side. The default is 10 minutes.
 	Timeout time.Duration
 
-	Trace    scenario.TraceFunc // optional
+	Trace    scenario.TraceFunc // optional; called on the stock side
 	Progress func(Event)        // optional; never called twice at once
 }
 
@@ -132,15 +132,15 @@ func newRunner(options Options) (*runner, error) {
 	}
 	// More start-ups than cores would only slow each other, and starve the scenarios that are timing something.
 	starts := semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
-	side := func(name string, binaries controlplane.Binaries) *scenario.Side {
+	side := func(name string, binaries controlplane.Binaries, trace scenario.TraceFunc) *scenario.Side {
 		shared := filepath.Join(logs, sharedLogs, name)
-		return &scenario.Side{Binaries: binaries, SharedLogs: shared, Trace: options.Trace, Starts: starts}
+		return &scenario.Side{Binaries: binaries, SharedLogs: shared, Trace: trace, Starts: starts}
 	}
 	return &runner{
 		options: options,
 		logs:    logs,
-		stock:   side("stock", options.Stock),
-		patched: side("patched", options.Patched),
+		stock:   side("stock", options.Stock, options.Trace),
+		patched: side("patched", options.Patched, nil), // a failure there must be reported as measured, whatever doctor sees
 	}, nil
 }
 

@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/kubecarry/kubecarry/verify/controlplane"
 	"github.com/kubecarry/kubecarry/verify/scenario"
@@ -47,7 +48,7 @@ func runBursts(ctx context.Context, env *scenario.Env, rounds int, delays ...con
 		return scenario.Result{}, err
 	}
 	clients := plane.Clients()
-	lost, sent := 0, 0
+	lost, sent, p99 := 0, 0, time.Duration(0)
 	for round := 0; round < rounds && lost == 0; round++ {
 		namespace, err := namespaceUnder(ctx, plane, roomyQuota)
 		if err != nil {
@@ -59,12 +60,12 @@ func runBursts(ctx context.Context, env *scenario.Env, rounds int, delays ...con
 		if err := tally.Err(); err != nil {
 			return scenario.Result{}, err
 		}
-		lost, sent = burstJobs-tally.Accepted, sent+burstJobs
+		lost, sent, p99 = burstJobs-tally.Accepted, sent+burstJobs, tally.P99()
 	}
 	if lost > 0 {
 		if err := env.Trace(ctx, plane, "quota", ""); err != nil {
 			return scenario.Result{}, err
 		}
 	}
-	return scenario.Result{Passed: lost == 0, Measured: fmt.Sprintf("%d of %d lost", lost, sent)}, nil
+	return scenario.Result{Passed: lost == 0, Measured: fmt.Sprintf("%d of %d lost, p99 %.1f s", lost, sent, p99.Seconds())}, nil
 }
