@@ -112,7 +112,11 @@ func (s *session) save() error {
 
 // begin records changes before any is made.
 func (s *session) begin(action string, changes []Change) error {
-	s.journal.Pending = &entry{action, time.Now().UTC().Truncate(time.Second), changes}
+	began := time.Now().UTC().Truncate(time.Second)
+	if resumed := s.journal.Pending; resumed != nil && resumed.Action == action {
+		began = resumed.Time
+	}
+	s.journal.Pending = &entry{action, began, changes}
 	return s.save()
 }
 

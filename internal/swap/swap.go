@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -181,6 +182,9 @@ func (s *session) carryOut(ctx context.Context, steps []Step, witnesses []watch)
 		s.Progress.Stage("swapping %s", step.Component)
 		old := s.leaving(ctx, step.Change)
 		w := watch{component: step.Component, old: old, trial: time.Now()}
+		if m, err := s.find(step.Component); err == nil && m.Image() == step.To { // a killed swap got this far
+			w.trial = s.journal.Pending.Time
+		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -214,11 +218,17 @@ func (s *session) carryOut(ctx context.Context, steps []Step, witnesses []watch)
 
 // undo puts back every manifest of the pending swap, and adds to the cause how that went.
 func (s *session) undo(ctx context.Context, cause error) error {
-	s.Progress.Stage("putting the manifests back")
+	interrupted := ctx.Err() != nil
+	if first, _, _ := strings.Cut(cause.Error(), "\n"); !interrupted {
+		s.Progress.Note("rolling back: %s", first)
+	}
 	s.Timeout = max(s.Timeout, DefaultTimeout) // a short one was meant for the new image
 	_, err := s.restore(ctx, s.reversal())
 	switch {
 	case ctx.Err() != nil:
+		if !interrupted { // Ctrl-C came during the rollback, and must not cost the log
+			s.Progress.Note("%v", cause)
+		}
 		return ctx.Err()
 	case err != nil:
 		return errors.New(cause.Error() + "\nThe swap failed, and so did its rollback: " + err.Error())
