@@ -36,18 +36,19 @@ func TestNodeSwapAndRollback(t *testing.T) {
 	n.run(0, `(?s)(io.cri-containerd.pinned=pinned.*){6}`, "ctr", "--namespace=k8s.io", "images", "list")
 	stopRegistry()
 
-	// Stock must start with an off-switch that it has never heard of, and the edit must outlive the rollback.
-	const file = "kube-scheduler.yaml"
-	turnOff := func(text string) string {
-		return strings.Replace(text, "    image: ", "    env: [{name: KUBECARRY_ANTI_AFFINITY_NAMESPACE, value: 'off'}]\n    image: ", 1)
+	// Stock must start with off-switches that it has never heard of, and the edits must outlive the rollback.
+	// Without leases, the second round is a minute shorter.
+	for file, name := range map[string]string{"kube-scheduler.yaml": "ANTI_AFFINITY_NAMESPACE", "kube-controller-manager.yaml": "QUOTA_STARTUP"} {
+		edit := strings.NewReplacer("--leader-elect=true", "--leader-elect=false",
+			"    image: ", "    env: [{name: KUBECARRY_"+name+", value: 'off'}]\n    image: ")
+		must(t, n.node.WriteFile(cluster.Manifests+"/"+file, edit.Replace(n.manifests()[file])))
+		original[file] = edit.Replace(original[file])
 	}
-	must(t, n.node.WriteFile(cluster.Manifests+"/"+file, turnOff(n.manifests()[file])))
-	original[file] = turnOff(original[file])
 	rollBack := func() {
 		n.run(0, `(?s)(rolled back.*){3}`, "kubecarry", "node", "rollback", "--settle=3s")
 		n.checkManifests(original)
 		n.checkVersion(stock)
-		n.run(0, `(?s)(stock +healthy.*){3}turned off in kube-scheduler`, "kubecarry", "node", "status")
+		n.run(0, `(?s)(stock +healthy.*){3}(turned off in.*){2}`, "kubecarry", "node", "status")
 	}
 	rollBack()
 	if list := n.run(0, "", "ctr", "--namespace=k8s.io", "images", "list"); regexp.MustCompile(`kube-.*pinned=pinned`).MatchString(list) {
@@ -165,11 +166,16 @@ func TestNodeKubeadmKeepsOurImages(t *testing.T) {
 
 	n.run(0, "", append(upgrade, patches)...)
 	runsOurs()
+	n.run(0, "Cluster version: ", "kubeadm", "upgrade", "plan", stock) // which reads the tags
 	n.run(0, `(?s)(unchanged.*){3}`, append([]string{"kubecarry", "node", "swap"}, source...)...)
 
 	for _, component := range swap.Components {
 		must(t, os.Remove(n.node.Path(cluster.Manifests+"/"+component+".yaml")))
 	}
+	n.await("the API server to stop", func(ctx context.Context) bool {
+		conn, err := n.node.Dial(ctx, "tcp", "127.0.0.1:6443")
+		return err != nil || conn.Close() != nil
+	})
 	n.run(0, "", "kubeadm", "init", "phase", "control-plane", "all", "--kubernetes-version="+stock, "--image-repository="+cluster.Registry,
 		"--apiserver-advertise-address="+n.node.Address, patches)
 	runsOurs()
