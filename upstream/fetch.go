@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strings"
 
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/sumdb/dirhash"
@@ -39,25 +40,36 @@ func (e *HashError) Error() string {
 
 var mismatch = regexp.MustCompile(`(\S+@\S+): (?:verifying \S+ )?checksum mismatch\s+downloaded: (\S+)\s+go\.sum: +(\S+)`)
 
-// fetch brings every pinned module into the module cache, checks it, and returns where each one is.
-func fetch(ctx context.Context, tool gotool.Go, source Source, scratch string) (map[module.Version]string, error) {
+// download is what the go command says of a module that it has fetched.
+type download struct{ Path, Version, Dir, Info, GoMod, Sum, GoModSum, Error string }
+
+// fetch brings modules into the module cache, and checks those that have a hash in pins, which lock names.
+func fetch(ctx context.Context, tool gotool.Go, modules []module.Version, pins Hashes, lock string) (map[module.Version]download, error) {
+	fetched := map[module.Version]download{}
+	if len(modules) == 0 {
+		return fetched, nil
+	}
+	scratch, err := os.MkdirTemp("", "kubecarry-fetch-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
 	// With the lock as its go.sum, the go command refuses a bad download before it reaches the shared cache.
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(scratch, "go.mod"), []byte("module fetch\n"), 0o666),
-		os.WriteFile(filepath.Join(scratch, "go.sum"), source.goSum(), 0o666),
+		os.WriteFile(filepath.Join(scratch, "go.sum"), pins.Text(), 0o666),
 	); err != nil {
 		return nil, err
 	}
 	args := []string{"mod", "download", "-json"}
-	for _, m := range source.pinned() {
+	for _, m := range modules {
 		args = append(args, m.String())
 	}
 	cmd := tool.Command(ctx, scratch, args...)
 	out, failure := child.Output(cmd)
 
-	dirs := map[module.Version]string{}
 	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
-		var m struct{ Path, Version, Dir, Error string }
+		var m download
 		if err := decoder.Decode(&m); err != nil {
 			return nil, errors.Join(failure, err)
 		}
@@ -65,26 +77,38 @@ func fetch(ctx context.Context, tool gotool.Go, source Source, scratch string) (
 			failure = child.Failed(cmd, m.Error, failure)
 			break
 		}
-		dirs[module.Version{Path: m.Path, Version: m.Version}] = m.Dir
+		fetched[module.Version{Path: m.Path, Version: m.Version}] = m
 	}
 	if failure == nil {
-		return dirs, checkFiles(source, dirs)
+		return fetched, checkFiles(fetched, pins, lock)
 	}
+	return nil, explain(failure, lock)
+}
+
+// explain gives the way out of a failure to fetch.
+func explain(failure error, lock string) error {
 	if found := mismatch.FindStringSubmatch(failure.Error()); found != nil {
-		return nil, &HashError{Module: found[1], Lock: source.sumFile, Got: found[2], Want: found[3]}
+		return &HashError{Module: found[1], Lock: lock, Got: found[2], Want: found[3]}
 	}
-	return nil, fmt.Errorf("fetching %s: %w\nCheck the network and GOPROXY, and run this again.", source.root(), failure)
+	if strings.Contains(failure.Error(), "requires go >=") {
+		return fmt.Errorf("%w\nPin a newer Go: kubecarry upstream pin VERSION --toolchain GO", failure)
+	}
+	return fmt.Errorf("%w\nCheck the network and GOPROXY, and that the version exists, and run this again.", failure)
 }
 
 // checkFiles hashes what we are about to copy. The go command hashes a module only as it arrives.
-func checkFiles(source Source, dirs map[module.Version]string) error {
+func checkFiles(fetched map[module.Version]download, pins Hashes, lock string) error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, m := range source.pinned() {
+	for _, m := range pins.Modules() {
+		dir := fetched[m].Dir
+		if dir == "" {
+			continue
+		}
 		group.Go(func() error {
-			got, err := dirhash.HashDir(dirs[m], m.String(), dirhash.Hash1)
-			if err == nil && got != source.sums[m] {
-				return &HashError{Module: m.String(), Lock: source.sumFile, Want: source.sums[m], Got: got, Dir: dirs[m]}
+			got, err := dirhash.HashDir(dir, m.String(), dirhash.Hash1)
+			if err == nil && got != pins[m] {
+				return &HashError{Module: m.String(), Lock: lock, Want: pins[m], Got: got, Dir: dir}
 			}
 			return err
 		})

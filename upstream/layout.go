@@ -1,10 +1,12 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,43 +23,47 @@ import (
 func StagingDir(modulePath string) string { return path.Join("staging/src", modulePath) }
 
 // layOut fills dir with the source, its staging modules and a vendor folder, from the fetched modules.
-func layOut(ctx context.Context, tool gotool.Go, source Source, fetched map[module.Version]string, dir string) error {
-	if err := os.CopyFS(dir, os.DirFS(fetched[source.root()])); err != nil {
-		return err
+// It returns what vendor does.
+func layOut(ctx context.Context, tool gotool.Go, source Source, fetched map[module.Version]download, dir string) (Hashes, error) {
+	if err := os.CopyFS(dir, os.DirFS(fetched[source.root()].Dir)); err != nil {
+		return nil, err
 	}
 	for _, m := range source.Staging {
-		if err := os.CopyFS(filepath.Join(dir, StagingDir(m.Path)), os.DirFS(fetched[m])); err != nil {
-			return err
+		if err := os.CopyFS(filepath.Join(dir, StagingDir(m.Path)), os.DirFS(fetched[m].Dir)); err != nil {
+			return nil, err
 		}
 	}
 	if err := writeWorkspace(source, dir); err != nil {
-		return err
+		return nil, err
 	}
-	if err := vendor(ctx, tool, source, dir); err != nil {
-		return fmt.Errorf("vendoring %s: %w", source.root(), err)
-	}
-	vendored, err := vendoredModules(dir)
+	more, err := vendor(ctx, tool, source.sums, dir)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("vendoring %s: %w", source.root(), explain(err, source.sumFile))
 	}
-	return source.requireHashes(vendored)
+	return more, nil
 }
 
-// vendor has the lock stand in for go.work.sum meanwhile. It pins the go.mod files that only a workspace
-// reads, and what the go command would add to upstream's file must not reach the commit.
-func vendor(ctx context.Context, tool gotool.Go, source Source, dir string) error {
+// vendor has pins stand in for go.work.sum meanwhile. They pin the go.mod files that only a workspace reads, and
+// what the go command would add to upstream's file must not reach the commit. That is what it returns.
+func vendor(ctx context.Context, tool gotool.Go, pins Hashes, dir string) (Hashes, error) {
 	name := filepath.Join(dir, "go.work.sum")
 	theirs, err := os.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
-	if err := os.WriteFile(name, slices.Concat(source.goSum(), theirs), 0o666); err != nil {
-		return err
+	before := slices.Concat(pins.Text(), theirs)
+	if err := os.WriteFile(name, before, 0o666); err != nil {
+		return nil, err
 	}
 	if _, err := tool.With("GOWORK="+filepath.Join(dir, "go.work")).Run(ctx, dir, "work", "vendor"); err != nil {
-		return err
+		return nil, err
 	}
-	return os.WriteFile(name, theirs, 0o666)
+	more, err := readHashes(os.DirFS(dir), "go.work.sum")
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(more, func(m module.Version, hash string) bool { return bytes.Contains(before, Hashes{m: hash}.Text()) })
+	return more, os.WriteFile(name, theirs, 0o666)
 }
 
 // writeWorkspace makes go.work use exactly the modules in the tree. Kubernetes' own also lists samples that
@@ -114,22 +120,29 @@ func workspaceHeader(goMod string) ([]byte, error) {
 	return []byte(header), nil
 }
 
-// vendoredModules lists the modules that gave vendor/ a package, after replacement.
-func vendoredModules(dir string) ([]module.Version, error) {
-	text, err := os.ReadFile(filepath.Join(dir, "vendor", "modules.txt"))
-	if err != nil {
-		return nil, err
-	}
-	var modules []module.Version
+// ModulesFile lists what vendor/ holds.
+const ModulesFile = "vendor/modules.txt"
+
+// Vendored reads a ModulesFile. For the path of each module that gave vendor/ a package, it has the module
+// whose files those are: another if it was replaced.
+func Vendored(text []byte) map[string]module.Version {
+	modules := map[string]module.Version{}
 	var heading []string // "# path version" or "# path [version] => path version"
 	for line := range strings.Lines(string(text)) {
 		switch {
 		case strings.HasPrefix(line, "# "):
 			heading = strings.Fields(line)
-		case !strings.HasPrefix(line, "#") && heading != nil:
-			modules = append(modules, module.Version{Path: heading[len(heading)-2], Version: heading[len(heading)-1]})
+		case !strings.HasPrefix(line, "#") && len(heading) > 2:
+			modules[heading[1]] = module.Version{Path: heading[len(heading)-2], Version: heading[len(heading)-1]}
 			heading = nil
 		}
 	}
-	return modules, nil
+	return modules
+}
+
+func vendoredModules(dir string) ([]module.Version, error) {
+	text, err := os.ReadFile(filepath.Join(dir, ModulesFile))
+	modules := slices.Collect(maps.Values(Vendored(text)))
+	module.Sort(modules)
+	return modules, err
 }

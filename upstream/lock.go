@@ -64,10 +64,9 @@ var revisionForm = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}\.[1-9][0-9]{0,6}$`)
 
 // With overrides the count ("2"), or the label and the count ("acme.2").
 func (r Revision) With(override string) (Revision, error) {
-	label, _, _ := strings.Cut(string(r), ".")
 	next := strings.ToLower(override)
 	if !strings.Contains(next, ".") {
-		next = label + "." + next
+		next = r.Label() + "." + next
 	}
 	if !revisionForm.MatchString(next) {
 		return "", fmt.Errorf("%q is not a revision: give a number from 1 up, or a label and a number such as carry.2", override)
@@ -190,8 +189,8 @@ func (l lock) release(name string) (Release, error) {
 	for _, s := range l.Sources {
 		_, repeated := r.Source(s.Name)
 		switch {
-		case !slices.Contains(sourceNames, s.Name):
-			return Release{}, fmt.Errorf("source %q is not one of %s", s.Name, strings.Join(sourceNames, ", "))
+		case !slices.Contains(SourceNames, s.Name):
+			return Release{}, fmt.Errorf("source %q is not one of %s", s.Name, strings.Join(SourceNames, ", "))
 		case repeated:
 			return Release{}, fmt.Errorf("source %s is listed twice", s.Name)
 		case s.Version == "" || semver.Canonical(s.Version) != s.Version:

@@ -13,11 +13,11 @@ import (
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
-const (
-	// treeFormat is part of a work tree's path. Raise it when the same lock would give other files.
-	treeFormat  = "v1"
-	stockBranch = "stock"
-)
+// treeFormat is part of a work tree's path. Raise it when the same lock would give other files.
+const treeFormat = "v1"
+
+// StockBranch names a work tree's commit with no patch.
+const StockBranch = "stock"
 
 // Tree is a source in upstream's git layout, vendored, as a repository of its own.
 // It belongs to this process until Close.
@@ -27,7 +27,9 @@ type Tree struct {
 	Stock  string    // the commit with no patch
 	Go     gotool.Go // set up to build the tree, with no network
 
-	folder *disk.Folder
+	folder  *disk.Folder
+	fetcher gotool.Go // with the network and the user's module cache
+	report  progress.Func
 }
 
 // Checkout returns the source's work tree from the cache, making it first if need be.
@@ -38,6 +40,7 @@ func Checkout(ctx context.Context, source Source, tool gotool.Go, cache string, 
 		return nil, err
 	}
 	t := &Tree{Repo: git.Repo{Dir: filepath.Join(folder.Path, "src"), Date: source.Date}, Source: source, folder: folder}
+	t.fetcher, t.report = tool, report
 	// Stamping a version makes the go command overwrite what the module cache knows of that version,
 	// so it gets an empty one: all that it needs is in vendor/.
 	t.Go = tool.With(git.Shield()...).With(
@@ -57,29 +60,29 @@ func Checkout(ctx context.Context, source Source, tool gotool.Go, cache string, 
 }
 
 func create(ctx context.Context, tool gotool.Go, source Source, dir string, report progress.Func) error {
-	report.Stage("fetching %s %s and checking %d modules", source.Name, source.Version, len(source.pinned()))
-	scratch := filepath.Join(dir, "fetch")
-	if err := os.Mkdir(scratch, 0o777); err != nil {
-		return err
-	}
-	fetched, err := fetch(ctx, tool, source, scratch)
+	modules := source.sums.Modules()
+	report.Stage("fetching %s %s and checking %d modules", source.Name, source.Version, len(modules))
+	fetched, err := fetch(ctx, tool, modules, source.sums, source.sumFile)
 	if err != nil {
-		return err
+		return fmt.Errorf("fetching %s: %w", source.root(), err)
 	}
 	report.Stage("making the work tree of %s %s", source.Name, source.Version)
 	repo := git.Repo{Dir: filepath.Join(dir, "src"), Date: source.Date}
-	if err := layOut(ctx, tool, source, fetched, repo.Dir); err != nil {
+	if _, err := layOut(ctx, tool, source, fetched, repo.Dir); err != nil {
 		return err
 	}
-	if err := repo.Import(ctx, stockBranch, source.Module+" "+source.Version); err != nil {
+	if modules, err = vendoredModules(repo.Dir); err != nil {
 		return err
 	}
-	return os.RemoveAll(scratch)
+	if err := source.requireHashes(modules); err != nil {
+		return err
+	}
+	return repo.Import(ctx, StockBranch, source.Module+" "+source.Version)
 }
 
 func (t *Tree) open(ctx context.Context) (err error) {
 	if err = t.BreakLocks(); err == nil {
-		t.Stock, err = t.Run(ctx, nil, "rev-parse", "--verify", stockBranch+"^{commit}")
+		t.Stock, err = t.Run(ctx, nil, "rev-parse", "--verify", StockBranch+"^{commit}")
 	}
 	if err != nil {
 		return fmt.Errorf("the work tree is damaged: %w\nDelete %s, and it will be made again.", err, t.folder.Path)
@@ -95,17 +98,11 @@ func (t *Tree) Scratch(name string) string { return filepath.Join(t.folder.Path,
 
 // Switch makes the tree's files exactly those of commit, whatever state they were left in.
 func (t *Tree) Switch(ctx context.Context, commit string) error {
-	for _, args := range [][]string{
-		{"checkout", "--quiet", "--force", "--detach", commit},
-		{"clean", "--quiet", "-ffdx"},
+	return t.RunAll(ctx,
+		[]string{"checkout", "--quiet", "--force", "--detach", commit},
+		[]string{"clean", "--quiet", "-ffdx"},
 		// The go command takes the main module's version from this tag, and scanners take it from there.
-		{"tag", "--force", t.Source.Version, commit},
-	} {
-		if _, err := t.Run(ctx, nil, args...); err != nil {
-			return err
-		}
-	}
-	return nil
+		[]string{"tag", "--force", t.Source.Version, commit})
 }
 
 // UpstreamToolchain is the Go version that upstream builds this source with, or "" if it does not say.

@@ -23,6 +23,11 @@ import (
 // oldest is the first git that honours GIT_CONFIG_GLOBAL.
 const oldest = "2.32"
 
+const name, email = "kubecarry", "kubecarry@kubecarry.invalid"
+
+// Identity is the author and the committer of kubecarry's commits.
+const Identity = name + " <" + email + ">"
+
 // Shield is the environment that hides the user's and the system's git settings.
 func Shield() []string {
 	return []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1"}
@@ -54,6 +59,12 @@ type Repo struct {
 
 // Run runs git with the given standard input and returns its trimmed output.
 func (r Repo) Run(ctx context.Context, stdin []byte, args ...string) (string, error) {
+	out, err := r.Output(ctx, stdin, args...)
+	return strings.TrimSpace(string(out)), err
+}
+
+// Output is Run for output in which every byte counts.
+func (r Repo) Output(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
 	cmd := child.Command(ctx, "git", args...)
 	cmd.Dir = r.Dir
 	cmd.Stdin = bytes.NewReader(stdin)
@@ -63,14 +74,12 @@ func (r Repo) Run(ctx context.Context, stdin []byte, args ...string) (string, er
 		"GIT_DEFAULT_HASH=sha1", "GIT_DEFAULT_REF_FORMAT=files", "LC_ALL=C", "PATH=" + os.Getenv("PATH"),
 	})
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
-		cmd.Env = append(cmd.Env, role+"_NAME=kubecarry", role+"_EMAIL=kubecarry@kubecarry.invalid",
-			fmt.Sprintf("%s_DATE=@%d +0000", role, r.Date.Unix()))
+		cmd.Env = append(cmd.Env, role+"_NAME="+name, role+"_EMAIL="+email, fmt.Sprintf("%s_DATE=@%d +0000", role, r.Date.Unix()))
 	}
 	if r.Index != "" {
 		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+r.Index)
 	}
-	out, err := child.Output(cmd)
-	return strings.TrimSpace(string(out)), err
+	return child.Output(cmd)
 }
 
 // Path names a file inside the repository's .git folder.
@@ -78,8 +87,8 @@ func (r Repo) Path(elem ...string) string {
 	return filepath.Join(append([]string{r.Dir, ".git"}, elem...)...)
 }
 
-// Import makes the folder a repository, with all of its files, byte for byte, in one commit on branch.
-func (r Repo) Import(ctx context.Context, branch, message string) error {
+// Init makes the folder a repository that keeps files byte for byte.
+func (r Repo) Init(ctx context.Context, branch string) error {
 	if _, err := r.Run(ctx, nil, "init", "--quiet", "--template=", "--initial-branch="+branch); err != nil {
 		return err
 	}
@@ -91,13 +100,23 @@ func (r Repo) Import(ctx context.Context, branch, message string) error {
 	if err := os.WriteFile(r.Path("info", "attributes"), []byte(attributes), 0o666); err != nil {
 		return err
 	}
-	for _, args := range [][]string{
-		{"config", "gc.auto", "0"},
-		{"config", "maintenance.auto", "false"},
+	return r.RunAll(ctx, []string{"config", "gc.auto", "0"}, []string{"config", "maintenance.auto", "false"})
+}
+
+// Import makes the folder a repository, with all of its files in one commit on branch.
+func (r Repo) Import(ctx context.Context, branch, message string) error {
+	if err := r.Init(ctx, branch); err != nil {
+		return err
+	}
+	return r.RunAll(ctx,
 		// Calling every file big streams them into one pack, not 25,000 loose objects.
-		{"-c", "core.bigFileThreshold=1", "-c", "core.compression=1", "add", "--all", "--force"},
-		{"commit", "--quiet", "--message", message},
-	} {
+		[]string{"-c", "core.bigFileThreshold=1", "-c", "core.compression=1", "add", "--all", "--force"},
+		[]string{"commit", "--quiet", "--message", message})
+}
+
+// RunAll runs git once for each list of arguments, until one fails.
+func (r Repo) RunAll(ctx context.Context, commands ...[]string) error {
+	for _, args := range commands {
 		if _, err := r.Run(ctx, nil, args...); err != nil {
 			return err
 		}
