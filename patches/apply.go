@@ -2,14 +2,9 @@ package patches
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"strings"
-	"syscall"
 
-	"github.com/kubecarry/kubecarry/internal/child"
 	"github.com/kubecarry/kubecarry/internal/git"
 	"github.com/kubecarry/kubecarry/upstream"
 )
@@ -17,78 +12,73 @@ import (
 // Applied is a work tree with a series on top. With an empty series it is stock.
 type Applied struct {
 	*upstream.Tree
-	Series Series
+	Series Series // without the patches that are upstream
 	Commit string
+
+	Steps   []Step   // one for each of Series
+	Commits []string // stock, then one for each of Series
 }
 
 // ConflictError says where a patch does not fit.
 type ConflictError struct {
 	Patch   Patch
 	Version string   // of the source
-	Places  []string // "file:line: conflict", or git's words for a file that is missing or in the way
-	Tree    string   // holds the source with the earlier patches applied
+	Places  []string // "file:line: reason"
+	Tree    string   // the source's work tree
 }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("%s does not apply to %s:\n  %s\n"+
-		"Rewrite it, or put a variant of %s in a folder named for the release beside the series file.\n"+
-		"The source, with the patches before this one, is in %s",
-		e.Patch.File, e.Version, strings.Join(e.Places, "\n  "), path.Base(e.Patch.File), e.Tree)
+	return fmt.Sprintf("%s does not apply to %s:\n  %s", e.Patch.File, e.Version, strings.Join(e.Places, "\n  "))
+}
+
+// UnlockedError says that a patch brings in a module whose hash the kit lacks.
+type UnlockedError struct {
+	Patch  Patch
+	Module string // path@version
+}
+
+func (e *UnlockedError) Error() string {
+	return fmt.Sprintf("%s brings in %s, for which the kit has no hash", e.Patch.File, e.Module)
 }
 
 // Apply commits each patch on top of stock, and leaves the tree's files at the result.
+// It takes each exactly as written: what a merge has found is in the kit by now, where it can be read.
 func Apply(ctx context.Context, tree *upstream.Tree, series Series) (Applied, error) {
-	// Commits are made in an index of their own, so only files that differ from the last build are written.
-	repo := tree.Repo
-	repo.Index = repo.Path("apply-index")
-	if _, err := repo.Run(ctx, nil, "read-tree", tree.Stock); err != nil {
+	steps, err := Judge(ctx, tree, series, Options{})
+	if err != nil {
 		return Applied{}, err
 	}
-	head := tree.Stock
-	for _, p := range series {
-		if _, err := repo.Run(ctx, p.text, "apply", "--cached", "--whitespace=nowarn"); err != nil {
-			var refusal *child.Error
-			if ctx.Err() != nil || errors.Is(err, syscall.ENOSPC) || !errors.As(err, &refusal) {
-				return Applied{}, err
+	for _, step := range steps {
+		if step.Verdict == Conflict {
+			conflict := &ConflictError{Patch: step.Patch, Version: tree.Source.Version, Tree: tree.Dir}
+			for _, place := range step.Conflicts {
+				conflict.Places = append(conflict.Places, place.String())
 			}
-			conflict := &ConflictError{Patch: p, Version: tree.Source.Version, Places: places(refusal.Stderr), Tree: tree.Dir}
-			return Applied{}, errors.Join(conflict, tree.Switch(ctx, head))
+			return Applied{}, conflict
 		}
-		next, err := commit(ctx, repo, head, p)
-		if err != nil {
-			return Applied{}, err
+		if module := step.Unlocked(tree.Source); module != "" {
+			return Applied{}, &UnlockedError{step.Patch, module}
 		}
-		head = next
 	}
-	return Applied{Tree: tree, Series: series, Commit: head}, tree.Switch(ctx, head)
+	applied, err := Commit(ctx, tree, steps)
+	if err != nil {
+		return Applied{}, err
+	}
+	return applied, tree.Switch(ctx, applied.Commit)
 }
 
-func commit(ctx context.Context, repo git.Repo, parent string, p Patch) (string, error) {
-	before, err := repo.Run(ctx, nil, "rev-parse", parent+"^{tree}")
-	if err != nil {
-		return "", err
-	}
-	after, err := repo.Run(ctx, nil, "write-tree")
-	if err != nil {
-		return "", err
-	}
-	if after == before {
-		return "", fmt.Errorf("%s changes nothing\nRemove it from the series.", p.File)
-	}
-	message := strings.TrimSpace(p.Subject+"\n\n"+p.body) + "\n"
-	return repo.Run(ctx, []byte(message), "commit-tree", "-p", parent, after)
-}
-
-var failedHunk = regexp.MustCompile(`^patch failed: (.*)`)
-
-func places(complaints string) []string {
-	var found []string
-	for line := range strings.SplitSeq(complaints, "\n") {
-		line = strings.TrimPrefix(line, "error: ")
-		if !strings.HasSuffix(line, ": patch does not apply") { // repeats the line before it
-			line = strings.Replace(line, " in index", "", 1)
-			found = append(found, failedHunk.ReplaceAllString(line, "$1: conflict"))
+// Commit stores the steps that apply on top of stock. It leaves the tree's files alone.
+func Commit(ctx context.Context, tree *upstream.Tree, steps []Step) (Applied, error) {
+	applied := Applied{Tree: tree, Series: Series{}}
+	var commits []git.Commit
+	for _, step := range steps {
+		if step.Verdict == Applies {
+			applied.Series, applied.Steps = append(applied.Series, step.Patch), append(applied.Steps, step)
+			commits = append(commits, git.Commit{Message: step.Patch.mail.Message(), Files: step.Changes})
 		}
 	}
-	return found
+	stored, err := tree.Commit(ctx, tree.Stock, commits...)
+	applied.Commits = append([]string{tree.Stock}, stored...)
+	applied.Commit = applied.Commits[len(stored)]
+	return applied, err
 }

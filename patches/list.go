@@ -3,7 +3,6 @@ package patches
 import (
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/kubecarry/kubecarry/upstream"
 )
@@ -39,7 +38,7 @@ func note(listed []Listed, p Patch, release string) []Listed {
 		if twin := slices.IndexFunc(listed, func(l Listed) bool { return l.Name == p.Name }); twin >= 0 {
 			i = twin + 1
 		}
-		listed = slices.Insert(listed, i, Listed{Patch: p, Source: strings.Split(p.File, "/")[1]})
+		listed = slices.Insert(listed, i, Listed{Patch: p, Source: p.Folder()})
 	}
 	if !slices.Contains(listed[i].Releases, release) {
 		listed[i].Releases = slices.Insert(listed[i].Releases, 0, release)

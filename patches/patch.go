@@ -2,13 +2,11 @@
 package patches
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
@@ -16,8 +14,8 @@ import (
 	"github.com/kubecarry/kubecarry/internal/plain"
 )
 
-// limitMiB bounds a patch file. Upstream's dependency bumps, with their vendor hunks, stay well below it.
-const limitMiB = 64
+// LimitMiB bounds a patch file. Upstream's dependency bumps, with their vendor hunks, stay well below it.
+const LimitMiB = 64
 
 // Patch is one change to a source.
 type Patch struct {
@@ -34,49 +32,62 @@ type Patch struct {
 	Proofs    []string `json:"proofs,omitempty"`
 	Needs     []string `json:"needs,omitempty"` // earlier patches without which it must not be used
 
-	body string
-	text []byte
+	mail     Mail
+	preamble string
+	diffs    []*gitdiff.File
+	text     []byte
+	merge    []Merge // what the kit has recorded for it
 }
 
+// Text is the patch's file.
+func (p Patch) Text() []byte { return p.text }
+
+// Mail is the patch's header.
+func (p Patch) Mail() Mail { return p.mail }
+
 func readPatch(folder fs.FS, file string) (Patch, error) {
-	text, err := plain.Read(folder, file, limitMiB)
+	text, err := plain.Read(folder, file, LimitMiB)
 	if err != nil {
 		return Patch{}, err
 	}
-	if !bytes.HasSuffix(text, []byte("\n")) {
-		text = append(text, '\n')
-	}
-	files, preamble, err := gitdiff.Parse(bytes.NewReader(text))
-	if err != nil {
-		return Patch{}, fmt.Errorf("it is cut off or damaged (%w): write it again with git format-patch", err)
-	}
-	if len(files) == 0 {
-		return Patch{}, errors.New("it holds no diff: write it with git format-patch")
-	}
-	p := Patch{
-		Name:   strings.TrimSuffix(path.Base(file), path.Ext(file)),
-		File:   "patches/" + file,
-		SHA256: fmt.Sprintf("%x", sha256.Sum256(text)),
-		text:   text,
-	}
-	for _, f := range files {
-		p.Files = append(p.Files, f.OldName, f.NewName)
-	}
-	slices.Sort(p.Files)
-	p.Files = slices.DeleteFunc(slices.Compact(p.Files), func(name string) bool { return name == "" })
-	return p, p.readMessage(preamble)
+	return Parse(file, text)
 }
 
-func (p *Patch) readMessage(preamble string) error {
-	header, err := gitdiff.ParsePatchHeader(preamble)
+// Parse reads the text of a patch whose path in a kit's patches folder is file.
+func Parse(file string, text []byte) (Patch, error) {
+	text = complete(text)
+	diffs, preamble, err := parseDiffs(text)
 	if err != nil {
-		return fmt.Errorf("its header is not as git format-patch writes it: %w", err)
+		return Patch{}, err
 	}
-	p.Subject, p.body = header.Title, header.Body
-	if p.Subject == "" {
-		p.Subject = p.Name
+	if !gitHeader.Match(text) {
+		for _, d := range diffs {
+			d.OldName, d.NewName = withoutTop(d.OldName), withoutTop(d.NewName)
+		}
 	}
-	paragraphs := strings.Split(p.body, "\n\n")
+	if err := checkDiffs(diffs); err != nil {
+		return Patch{}, err
+	}
+	p := Patch{
+		Name:   nameOf(file),
+		File:   "patches/" + file,
+		SHA256: fmt.Sprintf("%x", sha256.Sum256(text)),
+		Files:  pathsOf(diffs),
+
+		preamble: preamble, diffs: diffs, text: text,
+	}
+	return p, p.readMessage()
+}
+
+func nameOf(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
+
+func (p *Patch) readMessage() (err error) {
+	if p.mail, err = parseMail(p.preamble); err != nil {
+		return err
+	}
+	p.mail.Subject = cmp.Or(p.mail.Subject, p.Name)
+	p.Subject = p.mail.Subject
+	paragraphs := strings.Split(p.mail.Body, "\n\n")
 	for line := range strings.Lines(paragraphs[len(paragraphs)-1]) {
 		key, value, _ := strings.Cut(line, ":")
 		value = strings.TrimSpace(value)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubecarry/kubecarry/internal/plain"
 	"github.com/kubecarry/kubecarry/upstream"
 )
 
@@ -18,41 +17,53 @@ import (
 //go:embed kubernetes cloud-provider*
 var Curated embed.FS
 
-// sharedByProviders holds the patches to k8s.io/cloud-provider, of which every cloud provider's tree has a copy.
-const sharedByProviders = "cloud-provider"
+// SharedByProviders holds the patches to k8s.io/cloud-provider, of which every cloud provider's tree has a copy.
+const SharedByProviders = "cloud-provider"
 
 // Series is a source's patches, in the order in which they apply.
 type Series []Patch
 
+// Folders lists those of a kit's patches folder whose patches the source gets, in order.
+func Folders(source string) []string {
+	if source == upstream.Kubernetes {
+		return []string{source}
+	}
+	return []string{SharedByProviders, source}
+}
+
+// Folder is the one that lists the patch.
+func (p Patch) Folder() string { return strings.Split(p.File, "/")[1] }
+
 // Load reads, from a kit's patches folder, the series for one source of one release.
 func Load(folder fs.FS, release, source string) (Series, error) {
-	dirs := []string{source}
-	if source != upstream.Kubernetes {
-		dirs = []string{sharedByProviders, source}
+	recorded, err := ReadMerges(folder)
+	if err != nil {
+		return nil, err
 	}
 	series := Series{}
-	for _, dir := range dirs {
-		if _, err := fs.Stat(folder, dir); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		text, err := plain.Read(folder, dir+"/series", 1)
+	var excepted []string // a release that has a patch upstream still carries those that need it
+	for _, dir := range Folders(source) {
+		listing, err := ReadListing(folder, dir)
 		if err != nil {
-			return nil, fmt.Errorf("patches/%s/series, which lists the folder's patches in order: %w", dir, err)
+			return nil, err
 		}
-		for i, line := range strings.Split(string(text), "\n") {
-			name, _, _ := strings.Cut(line, "#")
-			if name = strings.TrimSpace(name); name == "" {
-				continue
-			}
-			if series, err = series.add(folder, dir, release, name); err != nil {
-				return nil, fmt.Errorf("patches/%s/series:%d: %w", dir, i+1, err)
+		for i, line := range listing {
+			if slices.Contains(line.Except, release) {
+				excepted = append(excepted, line.Name())
+			} else if line.File != "" {
+				if series, err = series.add(folder, dir, release, line.File, excepted); err != nil {
+					return nil, fmt.Errorf("patches/%s/series:%d: %w", dir, i+1, err)
+				}
 			}
 		}
+	}
+	for i, p := range series {
+		series[i].merge = slices.DeleteFunc(slices.Clone(recorded), func(m Merge) bool { return m.SHA256 != p.SHA256 })
 	}
 	return series, nil
 }
 
-func (s Series) add(folder fs.FS, dir, release, name string) (Series, error) {
+func (s Series) add(folder fs.FS, dir, release, name string, excepted []string) (Series, error) {
 	if strings.ContainsAny(name, `/\`) {
 		return nil, fmt.Errorf("%q is a path: give the name of a file in patches/%s", name, dir)
 	}
@@ -70,22 +81,25 @@ func (s Series) add(folder fs.FS, dir, release, name string) (Series, error) {
 		return nil, fmt.Errorf("%s is listed twice: keep one", p.Name)
 	}
 	for _, needed := range p.Needs {
-		if !s.has(needed) {
+		if !s.has(needed) && !slices.Contains(excepted, needed) {
 			return nil, fmt.Errorf("%s needs %s: list that before it, or leave out both", p.Name, needed)
 		}
 	}
 	return append(s, p), nil
 }
 
-func (s Series) has(name string) bool {
-	return slices.ContainsFunc(s, func(p Patch) bool { return p.Name == name })
+// Index finds the named patch, or is -1.
+func (s Series) Index(name string) int {
+	return slices.IndexFunc(s, func(p Patch) bool { return p.Name == name })
 }
+
+func (s Series) has(name string) bool { return s.Index(name) >= 0 }
 
 // Without leaves out the named patch and those that need it.
 func (s Series) Without(name string) Series {
 	kept := Series{}
 	for _, p := range s {
-		if p.Name != name && !slices.ContainsFunc(p.Needs, func(needed string) bool { return !kept.has(needed) }) {
+		if p.Name != name && !slices.ContainsFunc(p.Needs, func(needed string) bool { return s.has(needed) && !kept.has(needed) }) {
 			kept = append(kept, p)
 		}
 	}

@@ -45,9 +45,25 @@ func TestPatchesApplyToEveryRelease(t *testing.T) {
 				if tree.Commit == tree.Stock {
 					t.Errorf("%s got no patch", tree.Source.Name)
 				}
+				if want := commitWithGit(t, tree); tree.Commit != want {
+					t.Errorf("%s is at %s, and git apply gives %s", tree.Source.Name, tree.Commit, want)
+				}
+				t.Logf("%s is at %s", tree.Source.Name, tree.Commit)
 			}
 		})
 	}
+}
+
+// commitWithGit gives the commit, which every digest follows from, as git's own commands make it.
+func commitWithGit(t *testing.T, tree patches.Applied) string {
+	repo, head := tree.Repo, tree.Stock
+	repo.Index = filepath.Join(t.TempDir(), "index")
+	must(repo.Run(t.Context(), nil, "read-tree", head))
+	for _, p := range tree.Series {
+		must(repo.Run(t.Context(), p.Text(), "apply", "--cached", "--whitespace=nowarn"))
+		head = must(repo.Run(t.Context(), []byte(p.Mail().Message()), "commit-tree", "-p", head, must(repo.Run(t.Context(), nil, "write-tree"))))
+	}
+	return head
 }
 
 // KUBECARRY_PATCHES, a regular expression, picks the patches.
