@@ -21,6 +21,7 @@ type junitCase struct {
 	Time    string        `xml:"time,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
 	Output  string        `xml:"system-out"`
 }
 
@@ -46,6 +47,8 @@ func WriteJUnit(w io.Writer, rows []Row) error {
 		case Failed:
 			test.Failure = &junitProblem{problem, row.Claim}
 			suite.Failures++
+		case Unproven:
+			test.Skipped = &junitProblem{Message: problem}
 		case Error:
 			test.Error = &junitProblem{problem, row.Claim}
 			suite.Errors++

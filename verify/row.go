@@ -17,8 +17,11 @@ type Row struct {
 	Ran      []string      `json:"ran,omitempty"`  // the components whose patched binaries it ran
 }
 
-// IsUnitOf reports whether the row holds unit tests of the source.
+// IsUnitOf reports whether the row is about Go tests of the source: a package's, or a patch's own.
 func (r Row) IsUnitOf(source string) bool {
+	if r.Kind == Tests || r.Kind == NoTests {
+		return strings.HasPrefix(r.Scenario, patchName(source, ""))
+	}
 	return r.Kind == Unit && strings.HasPrefix(r.Scenario, unitName(source, ""))
 }
 
@@ -48,6 +51,8 @@ const (
 // Judge gives the row's verdict and, unless that is OK, the reason. A skipped side is not judged.
 func (r Row) Judge() (verdict Verdict, problem string) {
 	switch {
+	case r.Kind == Tests || r.Kind == NoTests:
+		return r.judgeTests()
 	case r.Stock.Error != "":
 		return Error, "could not run on stock: " + r.Stock.Error
 	case r.Patched.Error != "":
@@ -72,11 +77,11 @@ func (r Row) Judge() (verdict Verdict, problem string) {
 
 func (o Outcome) failed() bool { return !o.Passed && !o.Skipped }
 
-// Problems counts the rows whose verdict is not OK.
+// Problems counts the rows whose verdict is neither OK nor Unproven.
 func Problems(rows []Row) int {
 	count := 0
 	for _, row := range rows {
-		if verdict, _ := row.Judge(); verdict != OK {
+		if verdict, _ := row.Judge(); verdict != OK && verdict != Unproven {
 			count++
 		}
 	}

@@ -36,6 +36,7 @@ func WriteTable(w io.Writer, rows []Row) error {
 	for _, folder := range logs {
 		fmt.Fprintf(&text, "Logs are in %s\n", folder)
 	}
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return row.Kind == NoTests })
 	fmt.Fprintf(&text, "%d of %d as expected: a proof fails on stock and passes on patched, a guard passes on both.\n",
 		len(rows)-Problems(rows), len(rows))
 	_, err := io.WriteString(w, text.String())

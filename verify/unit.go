@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	gobuild "go/build"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,43 +24,71 @@ const Unit scenario.Kind = "unit"
 // UnitTests runs the tests of each package that the tree's patches touch. The output of a failure is kept under logs.
 func UnitTests(ctx context.Context, tree patches.Applied, logs string) ([]Row, error) {
 	packages := slices.DeleteFunc(tree.Series.Packages(), func(dir string) bool {
-		// Vendoring strips tests, and those under test/ need a cluster.
-		left, _ := filepath.Glob(filepath.Join(tree.Dir, dir, "*.go"))
-		return strings.HasPrefix(dir, "./vendor/") || strings.HasPrefix(dir, "./test/") || len(left) == 0
+		_, err := linux().ImportDir(filepath.Join(tree.Dir, dir), 0)
+		return !testable(dir) || errors.As(err, new(*gobuild.NoGoError)) || !exists(filepath.Join(tree.Dir, dir))
 	})
 	if len(packages) == 0 {
 		return nil, nil
 	}
-	// Some of the AWS provider's tests make a real SDK client, which would ask the metadata address or read ~/.aws.
-	tool := build.ForPlatform(tree.Go, build.Host).With(
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=made-up", "AWS_SECRET_ACCESS_KEY=made-up",
-		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
-	args := slices.Concat([]string{"test", "-json", "-vet=off", "-buildvcs=false", "-ldflags=" + build.Strip}, build.Flags(), packages)
-	out, failure := tool.Run(ctx, tree.Dir, args...)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	rows, out, err := goTest(ctx, tree, packages)
+	if err != nil || Problems(rows) == 0 {
+		return rows, err
 	}
-	rows := unitRows(tree.Source.Name, out)
-	if len(rows) != len(packages) || (failure != nil && Problems(rows) == 0) {
-		return nil, fmt.Errorf("the unit tests of %s gave results for %d of %d packages: %w", tree.Source.Name, len(rows), len(packages), failure)
-	}
-	if Problems(rows) == 0 {
-		return rows, nil
-	}
-	dir, err := os.MkdirTemp(logs, "unit-")
-	if err != nil {
-		return nil, err
-	}
+	dir, err := keepLog(logs, out)
 	for i := range rows {
 		if !rows[i].Patched.Passed {
 			rows[i].Logs = dir
 		}
 	}
+	return rows, err
+}
+
+// testable reports whether go test can run in a folder such as ./pkg/proxy. Vendoring strips tests, and those in a
+// test folder at the top of a module need a cluster.
+func testable(dir string) bool { return !untestable.MatchString(dir + "/") }
+
+var untestable = regexp.MustCompile(`^\./(vendor|(staging/src/k8s\.io/[^/]+/)?tests?)/|/testdata/`)
+
+func linux() *gobuild.Context {
+	c := gobuild.Default
+	c.GOOS, c.GOARCH, c.CgoEnabled, c.BuildTags = "linux", build.Host.Arch(), false, build.Tags()
+	return &c
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// goTest runs the packages' tests on the tree's files, and gives a row for each package and the output.
+func goTest(ctx context.Context, tree patches.Applied, packages []string, flags ...string) ([]Row, []byte, error) {
+	// Some of the AWS provider's tests make a real SDK client, which would ask the metadata address or read ~/.aws.
+	tool := build.ForPlatform(tree.Go, build.Host).With(
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=made-up", "AWS_SECRET_ACCESS_KEY=made-up",
+		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
+	args := slices.Concat([]string{"test", "-json", "-vet=off", "-buildvcs=false", "-ldflags=" + build.Strip}, build.Flags(), flags, packages)
+	out, failure := tool.Run(ctx, tree.Dir, args...)
+	if ctx.Err() != nil {
+		return nil, nil, ctx.Err()
+	}
+	rows := unitRows(tree.Source.Name, out)
+	if len(rows) != len(packages) || (failure != nil && Problems(rows) == 0) {
+		return nil, nil, fmt.Errorf("the unit tests of %s gave results for %d of %d packages: %w", tree.Source.Name, len(rows), len(packages), failure)
+	}
+	return rows, out, nil
+}
+
+// keepLog writes the output of go test to a new folder under logs, and returns that.
+func keepLog(logs string, out []byte) (string, error) {
+	dir, err := os.MkdirTemp(logs, "unit-")
+	if err != nil {
+		return "", err
+	}
 	var text bytes.Buffer
 	for _, event := range testEvents(out) {
 		text.WriteString(event.Output)
 	}
-	return rows, os.WriteFile(filepath.Join(dir, "go-test.log"), text.Bytes(), 0o666)
+	return dir, os.WriteFile(filepath.Join(dir, "go-test.log"), text.Bytes(), 0o666)
 }
 
 // testEvent is a line of `go test -json`.

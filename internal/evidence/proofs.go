@@ -35,6 +35,9 @@ func (r Result) OK() bool {
 	return verdict == verify.OK
 }
 
+// Unproven reports whether the row stands for a patch that nothing tests.
+func (r Result) Unproven() bool { return r.Kind == verify.NoTests }
+
 // Excused reports whether the result is the failure of a proof whose patch the images do not carry.
 func (p Proofs) Excused(r Result) bool {
 	return r.Kind == scenario.Proof && !r.OK() && !slices.Contains(p.Required, r.Scenario)
@@ -42,7 +45,7 @@ func (p Proofs) Excused(r Result) bool {
 
 // Failed lists the results that speak against the images.
 func (p Proofs) Failed() []Result {
-	return slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return r.OK() || p.Excused(r) })
+	return slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return r.OK() || r.Unproven() || p.Excused(r) })
 }
 
 // Missing lists what a full run has, and no run has had.
@@ -61,10 +64,13 @@ func (p Proofs) Ran(component string) int {
 
 // Summary is the results in a line.
 func (p Proofs) Summary() string {
-	excused := count(p.Results, p.Excused)
-	line := fmt.Sprintf("%d of %d as expected", count(p.Results, Result.OK), len(p.Results)-excused)
+	excused, unproven := count(p.Results, p.Excused), count(p.Results, Result.Unproven)
+	line := fmt.Sprintf("%d of %d as expected", count(p.Results, Result.OK), len(p.Results)-excused-unproven)
 	if missing := p.Missing(); len(missing) > 0 {
 		line = fmt.Sprintf("partial, %s, %d not run", line, len(missing))
+	}
+	if unproven > 0 {
+		line += fmt.Sprintf(", %d unproven", unproven)
 	}
 	if excused > 0 {
 		line += fmt.Sprintf(", besides %d failed proofs of patches that it does not carry", excused)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/verify/admission"
 	"github.com/kubecarry/kubecarry/verify/cloud"
 	"github.com/kubecarry/kubecarry/verify/replenishment"
@@ -45,4 +46,21 @@ func Select(names, clouds []string) (selected []scenario.Scenario, unitTests boo
 		}
 	}
 	return selected, len(names) == 0 || slices.Contains(names, UnitTests), nil
+}
+
+// For keeps the guards, which need no patch, and the proofs that one of the patches names. It names the other proofs.
+func For(scenarios []scenario.Scenario, carried []patches.Patch) (kept []scenario.Scenario, leftOut []string) {
+	for _, s := range scenarios {
+		if s.Kind != scenario.Proof || slices.ContainsFunc(carried, func(p patches.Patch) bool { return slices.Contains(p.Proofs, s.Name) }) {
+			kept = append(kept, s)
+		} else {
+			leftOut = append(leftOut, s.Name)
+		}
+	}
+	return kept, leftOut
+}
+
+// Proves reports whether the patch names a proof that exists.
+func Proves(p patches.Patch) bool {
+	return slices.ContainsFunc(Scenarios(), func(s scenario.Scenario) bool { return s.Kind == scenario.Proof && slices.Contains(p.Proofs, s.Name) })
 }

@@ -96,3 +96,11 @@ func TestSelect(t *testing.T) {
 		t.Errorf("by name: %v, unit tests %t, %v", one, unitTests, err)
 	}
 }
+
+func TestAProofGoesWithItsPatchAndAGuardStays(t *testing.T) {
+	all := []scenario.Scenario{{Name: "carried", Kind: scenario.Proof}, {Name: "other", Kind: scenario.Proof}, {Name: "rule", Kind: scenario.Guard}}
+	kept, leftOut := For(all, []patches.Patch{{Proofs: []string{"carried"}}})
+	if len(kept) != 2 || kept[0].Name != "carried" || kept[1].Name != "rule" || !slices.Equal(leftOut, []string{"other"}) {
+		t.Errorf("kept %v, and left out %v", kept, leftOut)
+	}
+}
