@@ -12,7 +12,7 @@ release = --release=$(call quote,RELEASE) $(call flag,out,OUT) $(call flag,ca-fi
 
 # The kit is left out: make passes --kit, so an edited patch need not wait for kubecarry to be linked again.
 sources := go.mod go.sum main.go $(wildcard patches/*.go upstream/*.go) \
-	$(shell find build images internal verify -type f ! -name '*_test.go' ! -path '*/testdata/*')
+	$(shell find .github build images internal verify -type f ! -name '*_test.go' ! -path '*/testdata/*')
 
 help: ## show this
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -44,7 +44,7 @@ test: ## the quick tests, which need only Go, git and make
 test-full: bin/kubecarry ## the slow tests, on every release: see docs/development.md
 	scripts/test-full.sh
 
-lint: ## golangci-lint, go vet and shellcheck
+lint: ## golangci-lint, go vet, shellcheck and actionlint
 	scripts/lint.sh
 
 bin/kubecarry: $(sources)

@@ -14,7 +14,7 @@ const module = "github.com/kubecarry/kubecarry/"
 
 // stages are in the order in which data flows. A package may import its own stage and earlier ones.
 var stages = [][]string{
-	{"internal/child", "internal/disk", "internal/git", "internal/gotool", "internal/plain", "internal/progress"},
+	{".github", "internal/child", "internal/disk", "internal/git", "internal/gotool", "internal/plain", "internal/progress"},
 	{"upstream"},
 	{"patches"},
 	{"build"},

@@ -10,11 +10,12 @@ import (
 	"github.com/kubecarry/kubecarry/upstream"
 )
 
-// Component is one binary and its image.
+// Component is one binary and, unless it is plain, its image.
 type Component struct {
 	Name   string
 	Source string // whose cmd folder has it
-	Cloud  string // "" for the control plane
+	Cloud  string // "" for Kubernetes' own
+	Plain  bool   // it gets no image
 }
 
 // The components' names.
@@ -22,6 +23,10 @@ const (
 	APIServer           = "kube-apiserver"
 	ControllerManager   = "kube-controller-manager"
 	Scheduler           = "kube-scheduler"
+	Kubelet             = "kubelet"
+	Proxy               = "kube-proxy"
+	Kubeadm             = "kubeadm"
+	Kubectl             = "kubectl"
 	AWSController       = "aws-cloud-controller-manager"
 	OpenStackController = "openstack-cloud-controller-manager"
 )
@@ -30,6 +35,10 @@ var components = []Component{
 	{Name: APIServer, Source: upstream.Kubernetes},
 	{Name: ControllerManager, Source: upstream.Kubernetes},
 	{Name: Scheduler, Source: upstream.Kubernetes},
+	{Name: Kubelet, Source: upstream.Kubernetes, Plain: true},
+	{Name: Proxy, Source: upstream.Kubernetes, Plain: true},
+	{Name: Kubeadm, Source: upstream.Kubernetes, Plain: true},
+	{Name: Kubectl, Source: upstream.Kubernetes, Plain: true},
 	{Name: AWSController, Source: upstream.AWS, Cloud: "aws"},
 	{Name: OpenStackController, Source: upstream.OpenStack, Cloud: "openstack"},
 }
@@ -53,7 +62,7 @@ func Select(names, clouds []string) ([]Component, error) {
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(components), func(c Component) bool {
-		byDefault := len(names) == 0 && c.Cloud == ""
+		byDefault := len(names) == 0 && c.Cloud == "" && !c.Plain
 		return !byDefault && !slices.Contains(names, c.Name) && !slices.Contains(clouds, c.Cloud)
 	}), nil
 }

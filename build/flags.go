@@ -16,8 +16,11 @@ import (
 // so the compiler need not write it. They show in build info, so changing one changes every digest.
 // Whatever else compiles a work tree must use them too, or it misses the Go cache.
 func Flags() []string {
-	return []string{"-trimpath", "-tags=selinux,notest,grpcnotrace", "-gcflags=all=-dwarf=false"}
+	return []string{"-trimpath", "-tags=" + strings.Join(Tags(), ","), "-gcflags=all=-dwarf=false"}
 }
+
+// Tags are the build tags among the flags.
+func Tags() []string { return []string{"selinux", "notest", "grpcnotrace"} }
 
 // Strip is the linker's share of the flags.
 const Strip = "-s -w"

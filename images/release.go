@@ -37,8 +37,9 @@ type Release struct {
 	Format  int    `json:"format"`
 	Version string `json:"version"`
 	attest.Inputs
-	Overrides Overrides   `json:"overrides,omitzero"`
-	Images    []Reference `json:"images"`
+	Overrides Overrides     `json:"overrides,omitzero"`
+	Images    []Reference   `json:"images"`
+	Binaries  []PlainBinary `json:"binaries,omitempty"`
 
 	bundle string // the file that Dir was unpacked from, for messages
 }
@@ -58,6 +59,20 @@ type Reference struct {
 
 // String has both the tag and the digest: a digest alone breaks `kubeadm upgrade plan`.
 func (r Reference) String() string { return r.Component + ":" + r.Tag + "@" + r.Digest }
+
+// PlainBinary is a component that has no image. It is in BinDir, and is not signed.
+type PlainBinary struct {
+	Component string         `json:"component"`
+	Platform  build.Platform `json:"platform"`
+	SHA256    string         `json:"sha256"`
+}
+
+// AddPlain lists a binary that has no image.
+func (r *Release) AddPlain(binary build.Binary) error {
+	content, err := os.ReadFile(binary.Path)
+	r.Binaries = append(r.Binaries, PlainBinary{binary.Component.Name, binary.Platform, digestOf(content).Hex})
+	return err
+}
 
 // ImageDir is the OCI layout of a component.
 func (r Release) ImageDir(component string) string { return filepath.Join(r.Dir, ImagesDir, component) }
@@ -105,7 +120,7 @@ func ReadRelease(dir string) (Release, error) {
 }
 
 func (r Release) check() error {
-	if r.Format != releaseFormat || len(r.Images) == 0 {
+	if r.Format != releaseFormat || len(r.Images)+len(r.Binaries) == 0 {
 		return errors.New("it has no format or no images")
 	}
 	for _, image := range r.Images {
@@ -129,6 +144,9 @@ func (r Release) Open() ([]Signed, error) {
 }
 
 func (r Release) openLayouts() ([]Signed, error) {
+	if len(r.Images) == 0 {
+		return nil, fmt.Errorf("%s holds only binaries, and no image\nBuild the release again, with a component of the control plane.", r.Dir)
+	}
 	var all []Signed
 	for _, want := range r.Images {
 		s, err := ReadLayout(r.ImageDir(want.Component))

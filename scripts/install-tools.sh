@@ -20,6 +20,7 @@ conda() { # NAME PACKAGE VERSION
 }
 conda golangci-lint golangci-lint 2.12.2
 conda shellcheck shellcheck 0.11.0
+conda actionlint actionlint 1.7.12
 conda cosign2 cosign 2.6.0
 conda cosign3 cosign 3.0.4
 conda syft syft 1.44.0

@@ -2,6 +2,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/bin/tools:$PATH
-shellcheck .ci/run scripts/*.sh verify/cluster/node.sh
+shellcheck .ci/run .github/*.sh scripts/*.sh verify/cluster/node.sh
+actionlint .github/workflows/*.yml
 go vet -tags slow ./...
 golangci-lint run --timeout 20m

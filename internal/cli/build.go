@@ -6,6 +6,7 @@ import (
 	"go/version"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ func buildCommand() *cobra.Command {
 	}
 	name, out, clouds := releaseFlag(cmd), outFlag(cmd), cloudFlag(cmd)
 	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd)
-	names := cmd.Flags().StringSlice("component", nil, "build this `component`, in place of the three of the control plane")
+	names := cmd.Flags().StringSlice("component", nil, "build this `component`, in place of the three of the control plane; kubelet, kube-proxy, kubeadm and kubectl get no image")
 	var flags recipeFlags
 	flags.add(cmd)
 
@@ -53,6 +54,15 @@ func buildCommand() *cobra.Command {
 			return err
 		}
 		return output.print(cmd, built, func(w io.Writer) {
+			if len(built.Binaries) > 0 {
+				fmt.Fprintf(w, "Binaries of %s, which have no image and no signature:\n", built.Version)
+			}
+			for _, binary := range built.Binaries {
+				fmt.Fprintf(w, "  %s\tsha256:%s\n", filepath.Join(built.BinDir(binary.Platform), binary.Component), binary.SHA256)
+			}
+			if len(built.Images) == 0 {
+				return
+			}
 			fmt.Fprintf(w, "Signed images of %s are in %s:\n", built.Version, built.Dir)
 			for _, image := range built.Images {
 				fmt.Fprintf(w, "  %s\n", image)
@@ -93,8 +103,8 @@ func (f *recipeFlags) recipe(release upstream.Release) (recipe attest.Recipe, er
 		recipe = recipe.WithRevision(revision)
 	}
 	if f.toolchain != "" {
-		if recipe.Toolchain = "go" + strings.TrimPrefix(strings.ToLower(f.toolchain), "go"); !version.IsValid(recipe.Toolchain) {
-			return recipe, fmt.Errorf("%q is not a Go version such as go1.26.11", f.toolchain)
+		if recipe.Toolchain, err = toolchainName(f.toolchain); err != nil {
+			return recipe, err
 		}
 	}
 	if f.base != "" {
@@ -104,6 +114,14 @@ func (f *recipeFlags) recipe(release upstream.Release) (recipe attest.Recipe, er
 	}
 	recipe.Platforms, err = build.Platforms(f.platforms)
 	return recipe, err
+}
+
+func toolchainName(text string) (string, error) {
+	name := "go" + strings.TrimPrefix(strings.ToLower(text), "go")
+	if !version.IsValid(name) {
+		return "", fmt.Errorf("%q is not a Go version such as go1.26.11", text)
+	}
+	return name, nil
 }
 
 // printNext gives the commands that follow a build, ready to paste.

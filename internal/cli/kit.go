@@ -1,11 +1,88 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"slices"
+	"strings"
 
-// kitCommands are the commands that show or edit a kit.
+	"github.com/spf13/cobra"
+
+	"github.com/kubecarry/kubecarry/internal/kit"
+	"github.com/kubecarry/kubecarry/internal/pipeline"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+// kitCommands are the commands that make, show or edit a kit.
 func kitCommands() []*cobra.Command {
 	return []*cobra.Command{
-		group("patches", "Show a kit's patches", patchesListCommand()),
-		group("upstream", "Show a kit's pinned releases", upstreamListCommand()),
+		initCommand(),
+		group("patches", "Show, check and edit a kit's patches", patchesListCommand(), patchesAddCommand(), patchesRemoveCommand(),
+			patchesCheckCommand(), patchesEditCommand(), patchesSaveCommand()),
+		group("upstream", "Show and move a kit's pinned releases", upstreamListCommand(), upstreamPinCommand()),
 	}
+}
+
+// ownKit opens the kit of a command that edits it.
+func ownKit(cmd *cobra.Command) (kit.Kit, error) {
+	dir := cmd.Flag("kit").Value.String()
+	if dir == "" {
+		return kit.Kit{}, usagef("this changes a kit, and kubecarry's own is built in: give yours with --kit DIR\nMake one with: kubecarry init DIR")
+	}
+	return kit.Open(dir)
+}
+
+// inWorkshop runs work on a kit, with its progress shown.
+func inWorkshop[T any](cmd *cobra.Command, k kit.Kit, work func(*kit.Workshop) (T, error)) (T, error) {
+	return withBuilder(cmd, "", func(b pipeline.Builder) (T, error) {
+		return work(&kit.Workshop{Kit: k, Cache: b.Cache, Progress: b.Progress})
+	})
+}
+
+func releasesFlag(cmd *cobra.Command, what string) *[]string {
+	return cmd.Flags().StringSlice("release", nil, what+" only this Kubernetes `minor`, such as 1.37 (default: all of the kit's)")
+}
+
+// openReleases finds the named releases of the command's kit, or with no name all of them.
+func openReleases(cmd *cobra.Command, k kit.Kit, names []string) ([]upstream.Release, error) {
+	all, err := upstream.List(k.Upstream)
+	if err != nil || len(names) == 0 {
+		return all, err
+	}
+	asked := map[string]bool{}
+	for _, name := range names {
+		_, release, err := openRelease(cmd, name)
+		if err != nil {
+			return nil, err
+		}
+		asked[release.Name] = true
+	}
+	return slices.DeleteFunc(all, func(r upstream.Release) bool { return !asked[r.Name] }), nil
+}
+
+// sourceFlag is the value of a command's --source flag.
+type sourceFlag struct {
+	name string
+	more []string
+}
+
+func addSourceFlag(cmd *cobra.Command, more ...string) *sourceFlag {
+	f := &sourceFlag{name: upstream.Kubernetes, more: more}
+	cmd.Flags().Var(f, "source", "work on this `source`: "+strings.Join(slices.Concat(upstream.SourceNames, more), ", "))
+	return f
+}
+
+func (f *sourceFlag) String() string { return f.name }
+func (f *sourceFlag) Type() string   { return "source" }
+
+func (f *sourceFlag) Set(value string) (err error) {
+	f.name, err = kit.SourceName(value, f.more...)
+	return err
+}
+
+// versionOf checks a version on the command line.
+func versionOf(text string) (string, error) {
+	version, err := upstream.ParseVersion(text)
+	if err != nil {
+		return "", usageError{err}
+	}
+	return version, nil
 }

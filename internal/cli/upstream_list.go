@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubecarry/kubecarry/internal/kit"
 	"github.com/kubecarry/kubecarry/upstream"
 )
 
 func upstreamListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the releases and what each pins", Args: cobra.NoArgs}
 	output := outputFlag(cmd)
+	updates := cmd.Flags().Bool("updates", false, "ask the module proxy for newer patch releases")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		kit, err := openKit(cmd)
@@ -22,6 +26,9 @@ func upstreamListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *updates {
+			return listUpdates(cmd, output, kit.Kit, releases)
+		}
 		return output.print(cmd, releases, func(w io.Writer) {
 			fmt.Fprintln(w, "RELEASE\tKUBERNETES\tREVISION\tTOOLCHAIN\tAWS\tOPENSTACK")
 			for _, r := range releases {
@@ -31,6 +38,30 @@ func upstreamListCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+func listUpdates(cmd *cobra.Command, output *output, k kit.Kit, releases []upstream.Release) error {
+	all, err := inWorkshop(cmd, k, func(w *kit.Workshop) ([]kit.Updated, error) { return w.Updates(cmd.Context(), releases) })
+	if err != nil {
+		return err
+	}
+	return output.print(cmd, all, func(w io.Writer) {
+		var commands []string
+		fmt.Fprintln(w, "RELEASE\tSOURCE\tPINNED\tNEWER")
+		for _, r := range all {
+			for _, source := range r.Sources {
+				newer := r.Updates[source.Name]
+				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", r.Name, source.Name, source.Version, cmp.Or(strings.Join(newer, " "), "none"))
+				if len(newer) > 0 {
+					source.Version = newer[len(newer)-1]
+					commands = append(commands, k.PinCommand(r.Name, source))
+				}
+			}
+		}
+		if k.Dir != "" {
+			printCommands(w, "Move a pin with:", commands)
+		}
+	})
 }
 
 func pinned(release upstream.Release, name string) string {

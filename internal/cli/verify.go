@@ -17,7 +17,8 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify --release MINOR [SCENARIO]...",
 		Short: "Run the proofs and guards on stock and on patched, side by side",
 		Long: "Run the proofs and guards on stock and on patched, side by side, then the unit tests of the\n" +
-			"patched packages (as a scenario: " + curated.UnitTests + "). What is missing is built first.\n" +
+			"patched packages and each patch's own tests, without it and with it (as a scenario: " + curated.UnitTests + ").\n" +
+			"What is missing is built first.\n" +
 			"The results are signed as evidence for the images, if the key that signed those is at hand.",
 	}
 	name, out, clouds := releaseFlag(cmd), outFlag(cmd), cloudFlag(cmd)
@@ -25,7 +26,7 @@ func verifyCommand() *cobra.Command {
 	buildOnly := cmd.Flags().Bool("build-only", false, "stop once all is built, so that the run itself needs no network")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		v := pipeline.Verification{Out: *out, Key: *key}
+		v := pipeline.Verification{Out: *out, Key: *key, Named: len(args) > 0}
 		if v.Kit, v.Release, err = openRelease(cmd, *name); err != nil {
 			return err
 		}

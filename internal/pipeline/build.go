@@ -27,13 +27,50 @@ func (b Builder) Build(ctx context.Context, plan Plan, out, keyRef string) (imag
 	if err != nil {
 		return images.Release{}, err
 	}
+	return b.build(ctx, plan, dir, func(current bool) (*sign.Key, error) {
+		if current && signedBy(dir, key) {
+			b.Progress.Stage("%s is up to date", dir)
+			return nil, nil
+		}
+		return &key, nil
+	})
+}
+
+// ensure is Build for a command that only needs the images: it takes no key when they are up to date, and never
+// changes their key unasked.
+func (b Builder) ensure(ctx context.Context, plan Plan, out, keyRef string) (images.Release, error) {
+	dir := OutDir(out, plan.Recipe.Release, plan.Recipe.Stock)
+	return b.build(ctx, plan, dir, func(current bool) (*sign.Key, error) {
+		if current {
+			return nil, nil
+		}
+		key, err := b.loadKey(ctx, keyRef, dir)
+		if _, unsigned := os.Stat(filepath.Join(dir, images.PublicKeyFile)); err == nil && unsigned == nil && keyRef == "" && !signedBy(dir, key) {
+			err = fmt.Errorf("%s must be built again, and was not signed with your default key\n"+
+				"Give its key with --key (KEY= for make).", dir)
+		}
+		return &key, err
+	})
+}
+
+// build tells decide whether dir holds the plan's result, and builds unless it answers with no key.
+func (b Builder) build(ctx context.Context, plan Plan, dir string, decide func(current bool) (*sign.Key, error)) (images.Release, error) {
+	for _, source := range plan.Sources {
+		if !plan.Recipe.Stock && plan.kit.Unsaved(ctx, plan.Recipe.Release, source.Source) {
+			b.Progress.Note("the edits in %s stay out of builds until you run: %s", plan.kit.EditDir(plan.Recipe.Release, source.Name),
+				plan.kit.CommandFor(plan.Recipe.Release, source.Name, "patches", "save"))
+		}
+	}
 	folder, err := disk.Lock(ctx, dir, b.Progress)
 	if err != nil {
 		return images.Release{}, err
 	}
 	defer folder.Unlock()
-	if upToDate(dir, plan) && signedBy(dir, key) {
-		b.Progress.Stage("%s is up to date", dir)
+	key, err := decide(upToDate(dir, plan))
+	if err != nil {
+		return images.Release{}, err
+	}
+	if key == nil {
 		return images.ReadRelease(dir)
 	}
 	if err := checkReplaceable(dir); err != nil {
@@ -51,7 +88,7 @@ func (b Builder) Build(ctx context.Context, plan Plan, out, keyRef string) (imag
 	}
 	b.Progress.Stage("signing")
 	if err := folder.Replace(func(aside string) error {
-		return errors.Join(w.write(ctx, aside, all, key), keepResults(dir, aside))
+		return errors.Join(w.write(ctx, aside, all, *key), keepResults(dir, aside))
 	}); err != nil {
 		return images.Release{}, err
 	}
@@ -115,7 +152,21 @@ func keepResults(from, to string) error {
 // write fills dir with a built release.
 func (w *workspace) write(ctx context.Context, dir string, all []packed, key sign.Key) error {
 	release := images.Release{Dir: dir, Version: w.plan.Version, Overrides: w.plan.Overrides, Inputs: w.inputs(w.plan.Components...)}
+	release.Images = []images.Reference{}
 	for _, p := range all {
+		for _, contents := range p.contents {
+			binary := contents.Binary
+			err := copyProgram(binary.Path, release.BinDir(binary.Platform))
+			if err == nil && p.component.Plain {
+				err = release.AddPlain(binary)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if p.component.Plain {
+			continue
+		}
 		signed, err := p.sign(ctx, w.inputs(p.component), key)
 		if err != nil {
 			return err
@@ -123,12 +174,10 @@ func (w *workspace) write(ctx context.Context, dir string, all []packed, key sig
 		if err := signed.Write(release.ImageDir(p.component.Name)); err != nil {
 			return err
 		}
-		for _, contents := range p.contents {
-			if err := copyProgram(contents.Binary.Path, release.BinDir(contents.Binary.Platform)); err != nil {
-				return err
-			}
-		}
 		release.Images = append(release.Images, images.Reference{Component: p.component.Name, Tag: signed.Tag, Digest: signed.Digest.String()})
+	}
+	if err := os.MkdirAll(filepath.Join(dir, images.ImagesDir), 0o777); err != nil {
+		return err
 	}
 	if err := errors.Join(release.Write(), os.WriteFile(filepath.Join(dir, images.PublicKeyFile), key.PEM, 0o666)); err != nil {
 		return err
@@ -143,6 +192,9 @@ func (w *workspace) inputs(components ...build.Component) attest.Inputs {
 		tree := slices.IndexFunc(w.trees, func(t patches.Applied) bool { return t.Source.Name == source.Name })
 		in.Sources[i].Commit = w.trees[tree].Commit
 	}
+	in.Patches = slices.DeleteFunc(in.Patches, func(p patches.Patch) bool { // it is upstream
+		return !slices.ContainsFunc(w.trees, func(t patches.Applied) bool { return t.Series.Index(p.Name) >= 0 })
+	})
 	return in
 }
 

@@ -3,33 +3,26 @@ package pipeline
 
 import (
 	"fmt"
-	"io/fs"
+	"go/version"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/internal/kit"
 	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/upstream"
 )
 
-// Kit is a pair of folders: the pinned releases and the patches.
-type Kit struct{ Upstream, Patches fs.FS }
+// Kit is a kit to plan builds from.
+type Kit struct{ kit.Kit }
 
 // OpenKit opens the kit in dir, or for "" the one embedded in kubecarry.
 func OpenKit(dir string) (Kit, error) {
-	if dir == "" {
-		return Kit{upstream.Curated, patches.Curated}, nil
-	}
-	for _, name := range []string{"upstream", "patches"} {
-		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || !info.IsDir() {
-			return Kit{}, fmt.Errorf("%s is not a kit: it has no folder %s/\nGive another --kit, or none for kubecarry's own.", dir, name)
-		}
-	}
-	return Kit{os.DirFS(filepath.Join(dir, "upstream")), os.DirFS(filepath.Join(dir, "patches"))}, nil
+	opened, err := kit.Open(dir)
+	return Kit{opened}, err
 }
 
 // Plan is a build that the kit has been found good for.
@@ -39,6 +32,8 @@ type Plan struct {
 	Overrides  images.Overrides
 	Components []build.Component
 	Sources    []PlannedSource
+
+	kit Kit // for the commands in messages
 }
 
 // PlannedSource is a source with the patches that it will get.
@@ -59,7 +54,7 @@ func (k Kit) Plan(release upstream.Release, recipe attest.Recipe, components []b
 		recipe = recipe.WithRevision("")
 		recipe.PlainVersion = false
 	}
-	plan := Plan{Version: recipe.Version(release.Sources[0]), Recipe: recipe, Components: components}
+	plan := Plan{Version: recipe.Version(release.Sources[0]), Recipe: recipe, Components: components, kit: k}
 	if recipe.Revision != release.Revision || !maps.Equal(recipe.SourceRevisions, release.SourceRevisions) {
 		plan.Overrides.Revision = recipe.Revision
 	}
@@ -80,6 +75,44 @@ func (k Kit) Plan(release upstream.Release, recipe attest.Recipe, components []b
 		plan.Sources = append(plan.Sources, planned)
 	}
 	return plan, nil
+}
+
+// replan plans a build from a recipe that was read from a file, and so checks what a command line would have.
+func (k Kit) replan(recipe attest.Recipe, names []string) (Plan, error) {
+	release, err := upstream.Find(k.Upstream, recipe.Release)
+	if err != nil {
+		return Plan{}, err
+	}
+	components, err := build.Select(names, nil)
+	if err != nil {
+		return Plan{}, err
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(components, func(c build.Component) bool { return c.Name == name }) {
+			return Plan{}, fmt.Errorf("%q is not a component", name)
+		}
+	}
+	var platforms []string
+	for _, platform := range recipe.Platforms {
+		platforms = append(platforms, string(platform))
+	}
+	if recipe.Platforms, err = build.Platforms(platforms); err != nil {
+		return Plan{}, err
+	}
+	if !version.IsValid(recipe.Toolchain) {
+		return Plan{}, fmt.Errorf("%q is not a Go version", recipe.Toolchain)
+	}
+	if !recipe.Stock {
+		if recipe.Revision, err = release.Revision.With(string(recipe.Revision)); err != nil {
+			return Plan{}, err
+		}
+	}
+	for _, revision := range recipe.SourceRevisions {
+		if checked, err := release.Revision.With(string(revision)); err != nil || checked != revision {
+			return Plan{}, fmt.Errorf("%q is not a revision", revision)
+		}
+	}
+	return k.Plan(release, recipe, components)
 }
 
 // draws reports whether the component's image holds a program from the source.

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"go/version"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -14,7 +13,6 @@ import (
 	"github.com/kubecarry/kubecarry/images/attest"
 	"github.com/kubecarry/kubecarry/internal/disk"
 	"github.com/kubecarry/kubecarry/patches"
-	"github.com/kubecarry/kubecarry/upstream"
 )
 
 // Reproduction is an image beside a second build of it.
@@ -83,44 +81,6 @@ func (b Builder) Reproduce(ctx context.Context, kit Kit, originals []images.Sign
 		results = append(results, Reproduction{names[i], original.Digest.String(), digest.String(), difference == "", difference})
 	}
 	return results, nil
-}
-
-// replan plans a build from a recipe that was read from a file, and so checks what a command line would have.
-func (k Kit) replan(recipe attest.Recipe, names []string) (Plan, error) {
-	release, err := upstream.Find(k.Upstream, recipe.Release)
-	if err != nil {
-		return Plan{}, err
-	}
-	components, err := build.Select(names, nil)
-	if err != nil {
-		return Plan{}, err
-	}
-	for _, name := range names {
-		if !slices.ContainsFunc(components, func(c build.Component) bool { return c.Name == name }) {
-			return Plan{}, fmt.Errorf("%q is not a component", name)
-		}
-	}
-	var platforms []string
-	for _, platform := range recipe.Platforms {
-		platforms = append(platforms, string(platform))
-	}
-	if recipe.Platforms, err = build.Platforms(platforms); err != nil {
-		return Plan{}, err
-	}
-	if !version.IsValid(recipe.Toolchain) {
-		return Plan{}, fmt.Errorf("%q is not a Go version", recipe.Toolchain)
-	}
-	if !recipe.Stock {
-		if recipe.Revision, err = release.Revision.With(string(recipe.Revision)); err != nil {
-			return Plan{}, err
-		}
-	}
-	for _, revision := range recipe.SourceRevisions {
-		if checked, err := release.Revision.With(string(revision)); err != nil || checked != revision {
-			return Plan{}, fmt.Errorf("%q is not a revision", revision)
-		}
-	}
-	return k.Plan(release, recipe, components)
 }
 
 // noteDifferences tells the user, before the long wait, what this machine has that the images were not built from.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
@@ -19,6 +20,7 @@ import (
 	"github.com/kubecarry/kubecarry/upstream"
 	"github.com/kubecarry/kubecarry/verify"
 	"github.com/kubecarry/kubecarry/verify/controlplane"
+	"github.com/kubecarry/kubecarry/verify/curated"
 	"github.com/kubecarry/kubecarry/verify/etcd"
 	"github.com/kubecarry/kubecarry/verify/scaledown"
 	"github.com/kubecarry/kubecarry/verify/scenario"
@@ -33,6 +35,7 @@ type Verification struct {
 	Key        string // for what has to be built
 
 	Scenarios []scenario.Scenario
+	Named     bool // the user asked for each of them, so a proof runs even without its patch
 	UnitTests bool
 }
 
@@ -49,29 +52,33 @@ func (b Builder) Prepare(ctx context.Context, v Verification) (p Prepared, err e
 	if runtime.GOOS != "linux" {
 		return p, fmt.Errorf("scenarios run the images' Linux binaries, and this is %s\nRun this on a Linux machine.", runtime.GOOS)
 	}
-	if p.plan, err = v.patchedPlan(); err != nil {
-		return p, err
-	}
-	if p.Patched, err = b.ensure(ctx, p.plan, v); err != nil {
-		return p, err
-	}
 	recipe := DefaultRecipe(v.Release)
+	if p.plan, err = v.plan(recipe); err != nil {
+		return p, err
+	}
+	if p.Patched, err = b.ensure(ctx, p.plan, v.Out, v.Key); err != nil {
+		return p, err
+	}
 	recipe.Stock, recipe.Toolchain = true, p.plan.Recipe.Toolchain
-	stock, err := v.widened(recipe)
+	stock, err := v.plan(recipe)
 	if err != nil {
 		return p, err
 	}
-	if p.Stock, err = b.ensure(ctx, stock, v); err != nil {
+	if p.Stock, err = b.ensure(ctx, stock, v.Out, v.Key); err != nil {
 		return p, err
 	}
 	p.Etcd, err = etcd.Build(ctx, recipe.Toolchain, b.Cache, b.Progress)
 	return p, err
 }
 
-// patchedPlan keeps the choices of the user's last build, so that what is proved is what they will push.
-func (v Verification) patchedPlan() (Plan, error) {
-	recipe := DefaultRecipe(v.Release)
-	if last, err := images.ReadRelease(OutDir(v.Out, v.Release.Name, false)); err == nil {
+// plan plans the needed components for this machine, and keeps the components and platforms of the last build.
+// For patched it keeps the other choices too, so that what is proved is what the user will push.
+func (v Verification) plan(recipe attest.Recipe) (Plan, error) {
+	last, err := images.ReadRelease(OutDir(v.Out, v.Release.Name, recipe.Stock))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Plan{}, err
+	}
+	if !recipe.Stock {
 		recipe.PlainVersion, recipe.Base = last.PlainVersion, last.Base
 		// What the last build took from the lock follows the lock when that changes.
 		if last.Overrides.Revision != "" {
@@ -79,62 +86,48 @@ func (v Verification) patchedPlan() (Plan, error) {
 		}
 		recipe.Toolchain = cmp.Or(last.Overrides.Toolchain, recipe.Toolchain)
 	}
-	return v.widened(recipe)
-}
-
-// widened plans the needed components for this machine, and keeps the components and platforms of the last build.
-func (v Verification) widened(recipe attest.Recipe) (Plan, error) {
 	var names []string
 	for _, c := range v.Components {
 		names = append(names, c.Name)
 	}
-	last, err := images.ReadRelease(OutDir(v.Out, v.Release.Name, recipe.Stock))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Plan{}, err
-	}
 	for _, image := range last.Images {
 		names = append(names, image.Component)
 	}
-	recipe.Platforms = append(recipe.Platforms, last.Platforms...)
+	for _, binary := range last.Binaries {
+		names = append(names, binary.Component)
+	}
+	recipe.Platforms = slices.Concat(recipe.Platforms, last.Platforms)
 	return v.Kit.replan(recipe, names)
 }
 
-// ensure needs no key when the images are up to date, and never changes their key unasked.
-func (b Builder) ensure(ctx context.Context, plan Plan, v Verification) (images.Release, error) {
-	dir := OutDir(v.Out, plan.Recipe.Release, plan.Recipe.Stock)
-	if upToDate(dir, plan) {
-		return images.ReadRelease(dir)
-	}
-	if _, err := os.Stat(filepath.Join(dir, images.PublicKeyFile)); err == nil && v.Key == "" {
-		key, err := b.loadKey(ctx, "", dir)
-		if err != nil {
-			return images.Release{}, err
-		}
-		if !signedBy(dir, key) {
-			return images.Release{}, fmt.Errorf("%s must be built again, and was not signed with your default key\n"+
-				"Give its key with --key (KEY= for make).", dir)
-		}
-	}
-	return b.Build(ctx, plan, v.Out, v.Key)
-}
-
 // Verify builds what is missing, and runs the scenarios on the binaries in the stock and the patched images.
+// Unless they are named, it leaves out the proofs of patches that the images do not carry.
 func (b Builder) Verify(ctx context.Context, v Verification) ([]verify.Row, error) {
 	prepared, err := b.Prepare(ctx, v)
 	if err != nil {
 		return nil, err
 	}
+	if kept, leftOut := curated.For(v.Scenarios, prepared.Patched.Patches); len(leftOut) > 0 && !v.Named {
+		v.Scenarios = kept
+		b.Progress.Note("these proofs are of patches that this build does not carry, and do not run: %s", strings.Join(leftOut, ", "))
+	}
 	rows, err := b.runScenarios(ctx, v, prepared)
 	if err != nil || !v.UnitTests {
 		return rows, err
 	}
-	w, err := b.open(ctx, prepared.plan)
+	more, err := b.runTests(ctx, prepared.plan, v.Components)
+	return append(rows, more...), err
+}
+
+// runTests runs the Go tests of the components' sources: those of the patched packages, and then each patch's own.
+func (b Builder) runTests(ctx context.Context, plan Plan, components []build.Component) (rows []verify.Row, err error) {
+	w, err := b.open(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
 	defer w.close()
 	for _, tree := range w.trees {
-		if !slices.ContainsFunc(v.Components, func(c build.Component) bool { return c.Source == tree.Source.Name }) {
+		if !slices.ContainsFunc(components, func(c build.Component) bool { return c.Source == tree.Source.Name }) {
 			continue
 		}
 		b.Progress.Stage("running the unit tests of the patched packages of %s", tree.Source.Name)
@@ -143,6 +136,17 @@ func (b Builder) Verify(ctx context.Context, v Verification) ([]verify.Row, erro
 			return nil, err
 		}
 		rows = append(rows, more...)
+		for i, p := range tree.Series {
+			if curated.Proves(p) { // on real binaries, which says more, and spares two compiles
+				continue
+			}
+			b.Progress.Stage("running the tests of %s without it and with it", p.Name)
+			row, err := verify.PatchTests(ctx, tree, i, "")
+			if err != nil {
+				return nil, err
+			}
+			rows = append(rows, row)
+		}
 	}
 	return rows, nil
 }

@@ -74,10 +74,7 @@ func (b Builder) open(ctx context.Context, plan Plan) (_ *workspace, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if len(source.Series) > 0 {
-			b.Progress.Stage("patching %s %s", source.Name, source.Version)
-		}
-		applied, err := patches.Apply(ctx, tree, source.Series)
+		applied, err := b.patch(ctx, plan, tree, source.Series)
 		if err != nil {
 			tree.Close()
 			return nil, err
@@ -85,6 +82,34 @@ func (b Builder) open(ctx context.Context, plan Plan) (_ *workspace, err error) 
 		w.trees = append(w.trees, applied)
 	}
 	return w, nil
+}
+
+func (b Builder) patch(ctx context.Context, plan Plan, tree *upstream.Tree, series patches.Series) (patches.Applied, error) {
+	source, release := tree.Source, plan.Recipe.Release
+	if len(series) > 0 {
+		b.Progress.Stage("patching %s %s", source.Name, source.Version)
+	}
+	applied, err := patches.Apply(ctx, tree, series)
+	switch {
+	case errors.As(err, new(*patches.ConflictError)):
+		return applied, fmt.Errorf("%w\nResolve it with: %s", err, plan.kit.CommandFor(release, source.Name, "patches", "edit"))
+	case errors.As(err, new(*patches.UnlockedError)):
+		return applied, fmt.Errorf("%w\nLock it with: %s", err, plan.kit.PinCommand(release, source))
+	case err != nil:
+		return applied, err
+	}
+	for _, p := range series {
+		if applied.Series.Index(p.Name) < 0 {
+			b.Progress.Note("%s is in %s already, so it is left out; drop it with: %s",
+				p.Name, source.Version, plan.kit.Command("patches", "remove", p.Name, "--release", release))
+		}
+	}
+	for _, step := range applied.Steps {
+		for _, note := range step.Notes {
+			b.Progress.Note("%s: %s", step.Patch.Name, note)
+		}
+	}
+	return applied, nil
 }
 
 func (w *workspace) close() {
@@ -98,7 +123,7 @@ type packed struct {
 	component build.Component
 	version   string
 	contents  []images.Contents // one for each platform
-	index     v1.ImageIndex
+	index     v1.ImageIndex     // nil for a plain component
 }
 
 // pack compiles and packs the plan's components.
@@ -125,6 +150,9 @@ func (w *workspace) pack(ctx context.Context) ([]packed, error) {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0) + 1)
 	for i := range all {
+		if all[i].component.Plain {
+			continue
+		}
 		group.Go(func() (err error) {
 			all[i].index, err = images.Pack(all[i].version, all[i].contents)
 			return err
@@ -157,7 +185,7 @@ func (w *workspace) compile(ctx context.Context, platform build.Platform) (all [
 		}
 		binaries = append(binaries, compiled...)
 	}
-	if slices.ContainsFunc(w.plan.Components, images.NeedsRunner) {
+	if slices.ContainsFunc(w.plan.Components, func(c build.Component) bool { return !c.Plain && images.NeedsRunner(c) }) {
 		if shared.Runner, err = build.CompileRunner(ctx, w.trees[0], platform); err != nil {
 			return nil, err
 		}

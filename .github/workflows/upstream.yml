@@ -1,0 +1,38 @@
+# Tries the patches on the newest patch release of each pinned source, and fails if one conflicts.
+name: upstream
+
+on:
+  schedule:
+    - cron: 17 5 * * 1
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  KUBECARRY_SOURCE: ${{ vars.KUBECARRY_SOURCE }}
+  KUBECARRY_REF: ${{ vars.KUBECARRY_REF }}
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - uses: actions/setup-go@v5
+        with: {go-version: stable, cache: false}
+      - run: sh .github/install-kubecarry.sh
+      - run: |
+          kubecarry upstream list --kit . --updates -o json |
+            jq -r '.[] | .release as $release | .updates // {} | to_entries[] | select(.value[0]) | "\($release) \(.key) \(.value[-1])"' \
+              >"$RUNNER_TEMP/updates"
+          status=0
+          while read -r release source version; do
+            echo "::notice::$source $version is out, for release $release"
+            kubecarry patches check --kit . --release "$release" --source "$source" --against "$version" || status=1
+          done <"$RUNNER_TEMP/updates"
+          exit "$status"

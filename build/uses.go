@@ -1,0 +1,129 @@
+package build
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/kubecarry/kubecarry/patches"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+// Uses says which components are compiled from which parts of a work tree. Bit i of a value stands for Components[i].
+type Uses struct {
+	Key        string // of the tree and the question that this answers
+	Components []string
+	Folders    map[string]uint
+	Modules    map[string]uint
+	Embedded   map[string]uint // by file
+	Ignored    map[string]bool // files of those folders that build constraints leave out
+}
+
+// FindUses asks the go command, which compiles nothing for it. The last answer is kept beside the tree.
+func FindUses(ctx context.Context, tree patches.Applied) (Uses, error) {
+	u := Uses{Folders: map[string]uint{}, Modules: map[string]uint{}, Embedded: map[string]uint{}, Ignored: map[string]bool{}}
+	args := append([]string{"list", "-e", "-deps", "-buildvcs=false", "-json=ImportPath,Dir,Imports,Module,EmbedFiles,IgnoredGoFiles"}, Flags()...)
+	for _, c := range components {
+		if c.Source == tree.Source.Name {
+			u.Components, args = append(u.Components, c.Name), append(args, tree.Source.Module+"/cmd/"+c.Name)
+		}
+	}
+	u.Key = fmt.Sprint("format 1 ", tree.Commit, args)
+	var last Uses
+	if text, err := os.ReadFile(tree.Scratch("uses.json")); err == nil && json.Unmarshal(text, &last) == nil && last.Key == u.Key {
+		return last, nil
+	}
+	if err := tree.Switch(ctx, tree.Commit); err != nil {
+		return Uses{}, err
+	}
+	out, err := ForPlatform(tree.Go, "linux/amd64").Run(ctx, tree.Dir, args...)
+	if err == nil {
+		err = u.read(out, tree.Tree)
+	}
+	if err != nil {
+		return Uses{}, fmt.Errorf("listing the packages of %s %s: %w", tree.Source.Name, tree.Source.Version, err)
+	}
+	text, err := json.Marshal(u)
+	if err != nil {
+		return Uses{}, err
+	}
+	return u, renameio.WriteFile(tree.Scratch("uses.json"), text, 0o666)
+}
+
+func (u *Uses) read(list []byte, tree *upstream.Tree) error {
+	type listed struct {
+		ImportPath, Dir                     string
+		Imports, EmbedFiles, IgnoredGoFiles []string
+		Module                              struct{ Path string }
+	}
+	var all []listed
+	for decoder := json.NewDecoder(bytes.NewReader(list)); decoder.More(); {
+		var pkg listed
+		if err := decoder.Decode(&pkg); err != nil {
+			return err
+		}
+		all = append(all, pkg)
+	}
+	top, err := filepath.EvalSymlinks(tree.Dir) // as the go command reports it
+	if err != nil {
+		return err
+	}
+	users := map[string]uint{}
+	for i, name := range u.Components {
+		users[tree.Source.Module+"/cmd/"+name] = 1 << i
+	}
+	for _, pkg := range slices.Backward(all) { // each comes after all that it imports
+		by := users[pkg.ImportPath]
+		for _, imported := range pkg.Imports {
+			users[imported] |= by
+		}
+		dir, inTree := strings.CutPrefix(pkg.Dir, top+"/")
+		if !inTree {
+			continue
+		}
+		u.Folders[dir] = by
+		u.Modules[pkg.Module.Path] |= by
+		for _, name := range pkg.EmbedFiles {
+			u.Embedded[path.Join(dir, name)] |= by
+		}
+		for _, name := range pkg.IgnoredGoFiles {
+			u.Ignored[path.Join(dir, name)] = !strings.HasSuffix(name, "_arm64.go")
+		}
+	}
+	return nil
+}
+
+// ChangedBy names the components whose binaries the step changes, or would if it applied.
+func (u Uses) ChangedBy(step patches.Step) []string {
+	files := step.Patch.Files
+	if step.Verdict == patches.Applies {
+		files = step.Changes.Paths()
+	}
+	var by uint
+	for _, name := range files {
+		if ext := path.Ext(name); (ext == ".go" || ext == ".s") && !strings.HasSuffix(name, "_test.go") && !u.Ignored[name] {
+			by |= u.Folders[path.Dir(name)]
+		}
+		by |= u.Embedded[name]
+	}
+	if step.Bump != nil {
+		for _, move := range step.Bump.Modules {
+			by |= u.Modules[move.Module]
+		}
+	}
+	names := []string{}
+	for i, name := range u.Components {
+		if by&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}

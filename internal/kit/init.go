@@ -1,0 +1,116 @@
+package kit
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	github "github.com/kubecarry/kubecarry/.github"
+	"github.com/kubecarry/kubecarry/patches"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+// scaffold is copied into every new kit.
+//
+//go:embed all:scaffold
+var scaffold embed.FS
+
+// New describes a kit to be made from another.
+type New struct {
+	Dir      string             `json:"dir"`
+	Label    string             `json:"label"`
+	Releases []upstream.Release `json:"releases"`
+	Empty    bool               `json:"empty"` // with no patches
+}
+
+// LabelFor makes a label of a folder's name. It is never that of kubecarry's own builds.
+func LabelFor(name string) string {
+	label := strings.NewReplacer(".", "-", "_", "-").Replace(strings.ToLower(patches.Slug(name, "")))
+	if _, err := (upstream.Release{}).Relabel(label); err != nil || label == "carry" {
+		return "local"
+	}
+	return label
+}
+
+// Copy makes a new kit with releases of this one. The folder may hold other files, as a fresh git clone does.
+func (k Kit) Copy(ctx context.Context, n New) (New, error) {
+	for _, name := range []string{"upstream", "patches"} {
+		if _, err := os.Lstat(path.Join(n.Dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			return n, fmt.Errorf("%s is in the way\nGive a folder that holds no kit yet.", path.Join(n.Dir, name))
+		}
+	}
+	d := &draft{dir: n.Dir, releases: n.Releases, files: map[string][]byte{}}
+	n.Releases = nil
+	for _, release := range d.releases {
+		release, err := release.Relabel(n.Label)
+		if err != nil {
+			return n, err
+		}
+		n.Releases, n.Label = append(n.Releases, release), release.Revision.Label()
+		name, lock, err := release.Lock(k.Upstream)
+		if err != nil {
+			return n, err
+		}
+		d.files["upstream/"+name] = lock
+		for _, source := range release.Sources {
+			for name, text := range source.PinFiles(release.Name) {
+				d.files["upstream/"+name] = text
+			}
+			if !n.Empty {
+				d.files["upstream/"+upstream.BumpedFile(release.Name, source.Name)] = source.Bumped.Text()
+			}
+		}
+	}
+	listing, err := patches.ReadListing(d.patches(), upstream.Kubernetes)
+	if d.files["patches/kubernetes/series"] = listing.Text(); err == nil && !n.Empty {
+		err = k.copyPatches(d)
+	}
+	if err != nil {
+		return n, err
+	}
+	if err := errors.Join(d.furnish(".", scaffold, "scaffold"), d.furnish(".github", github.Files, ".")); err != nil {
+		return n, err
+	}
+	_, err = d.commit(ctx)
+	return n, err
+}
+
+// furnish drafts the files under a folder of from, except those that the kit's folder has already.
+func (d *draft) furnish(into string, from fs.FS, folder string) error {
+	return fs.WalkDir(from, folder, func(name string, entry fs.DirEntry, err error) error {
+		own := path.Join(into, strings.TrimPrefix(name, folder+"/"))
+		if _, missing := fs.Stat(d, own); err == nil && !entry.IsDir() && missing != nil {
+			d.files[own], err = fs.ReadFile(from, name)
+		}
+		return err
+	})
+}
+
+func (k Kit) copyPatches(d *draft) error {
+	listed, err := patches.List(k.Patches, d.releases)
+	if err != nil {
+		return err
+	}
+	for _, p := range listed {
+		d.files[p.File] = p.Text()
+		// The shared file comes too, for the releases that are pinned later.
+		if shared, err := fs.ReadFile(k.Patches, path.Join(p.Folder(), path.Base(p.File))); err == nil {
+			d.files[variant(p.Folder(), "", p.File)] = shared
+		}
+		listing, err := patches.ReadListing(k.Patches, p.Folder())
+		if err != nil {
+			return err
+		}
+		d.files["patches/"+p.Folder()+"/series"] = slices.DeleteFunc(listing, func(line patches.Line) bool {
+			return line.File != "" && !slices.ContainsFunc(listed, func(l patches.Listed) bool { return l.Name == line.Name() })
+		}).Text()
+	}
+	recorded, err := patches.ReadMerges(k.Patches)
+	return errors.Join(err, d.record(slices.DeleteFunc(recorded, d.lapsed)))
+}

@@ -1,0 +1,208 @@
+package kit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"golang.org/x/mod/semver"
+
+	"github.com/kubecarry/kubecarry/patches"
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+// Move names a version for a source.
+type Move struct {
+	Source, Version string
+	Release         string // for a provider. Kubernetes' version says it
+	Toolchain       string // if not the lock's
+
+	// Drop is asked, if set, whether the patches that are upstream should leave the release.
+	Drop func(names []string) bool
+}
+
+// Pinned is the result of a Move.
+type Pinned struct {
+	Release  string            `json:"release"`
+	Source   string            `json:"source"`
+	From     string            `json:"from,omitempty"` // none if the release or the source is new
+	To       string            `json:"to"`
+	Revision upstream.Revision `json:"revision"`
+	Dropped  []string          `json:"dropped,omitempty"`
+	Result
+}
+
+// Pin adds or moves a release, or a provider in one, and carries the patches over. A conflict is no failure:
+// the pin moves, and builds of the release stop until the conflict is resolved.
+func (w *Workshop) Pin(ctx context.Context, move Move) (Pinned, error) {
+	d, err := w.begin(ctx)
+	if err != nil {
+		return Pinned{}, err
+	}
+	defer d.close()
+	from, to, bases, err := w.prepare(ctx, d.releases, move)
+	if err != nil {
+		return Pinned{}, err
+	}
+	release := to.release
+	pinned := Pinned{Release: release.Name, Source: move.Source, To: move.Version, Revision: cmp.Or(release.SourceRevisions[move.Source], release.Revision)}
+	if i := slices.IndexFunc(d.releases, func(r upstream.Release) bool { return r.Name == release.Name }); i >= 0 {
+		old, _ := d.releases[i].Source(move.Source)
+		pinned.From, d.releases[i] = old.Version, release
+	} else {
+		d.releases = append(d.releases, release)
+	}
+	if from.release.Name != release.Name {
+		if err := d.inherit(from, to); err != nil {
+			return Pinned{}, err
+		}
+	}
+	for name, text := range to.source.PinFiles(release.Name) {
+		d.files["upstream/"+name] = text
+	}
+	name, lock, err := release.Lock(w.Upstream)
+	if err != nil {
+		return Pinned{}, err
+	}
+	d.files["upstream/"+name] = lock
+	if to.series, err = patches.Load(d.patches(), release.Name, move.Source); err != nil {
+		return Pinned{}, err
+	}
+	// With no patch to try, nothing else would show that the lock gives a tree.
+	if err := w.withTree(ctx, to, func(*upstream.Tree) error { return nil }); err != nil {
+		return Pinned{}, err
+	}
+	if pinned.Rows, err = w.settle(ctx, d, bases, to); err != nil {
+		return Pinned{}, err
+	}
+	if pinned.Dropped, err = d.dropUpstream(to, move.Drop); err != nil {
+		return Pinned{}, err
+	}
+	if pinned.Changed, err = d.commit(ctx); err != nil {
+		return Pinned{}, err
+	}
+	if semver.Compare(pinned.To, pinned.From) < 0 {
+		w.Progress.Note("%s is older than %s: if you have pushed %s+%s before, raise the revision in upstream/%s",
+			pinned.To, pinned.From, pinned.To, pinned.Revision, name)
+	}
+	return pinned, nil
+}
+
+func (d *draft) dropUpstream(t *target, wanted func([]string) bool) (names []string, err error) {
+	for _, step := range t.steps {
+		// The release's other provider may still need a patch that they share.
+		if step.Verdict == patches.Upstream && !t.sharesFile(step.Patch) {
+			names = append(names, step.Patch.Name)
+		}
+	}
+	if len(names) == 0 || wanted == nil || !wanted(names) {
+		return nil, nil
+	}
+	for _, name := range names {
+		folder := t.series[t.series.Index(name)].Folder()
+		err = errors.Join(err, d.except(folder, name, []upstream.Release{t.release}), d.forget(name, t.source))
+	}
+	return names, errors.Join(err, d.prune())
+}
+
+// prepare gives the target that a move starts from, the one that it leads to, and the bases to merge from.
+// What is new to the kit starts from the nearest release.
+func (w *Workshop) prepare(ctx context.Context, releases []upstream.Release, move Move) (from, to *target, bases patches.Bases, err error) {
+	nearest := byNearness(releases, move.Version)[0]
+	release := nearest
+	if move.Source != upstream.Kubernetes {
+		if release, err = upstream.Find(w.Upstream, move.Release); err != nil {
+			return nil, nil, nil, err
+		}
+	} else if name := upstream.Minor(move.Version); nearest.Name != name {
+		release = upstream.Release{Name: name, Toolchain: nearest.Toolchain}
+		if release, err = release.Relabel(nearest.Revision.Label()); err != nil {
+			return nil, nil, nil, err
+		}
+		if len(nearest.Sources) > 1 {
+			w.Progress.Note("release %s starts with no cloud provider: pin each with --source", name)
+		}
+	}
+	release.Toolchain = cmp.Or(move.Toolchain, release.Toolchain)
+	source, err := w.resolve(ctx, release, move.Source, move.Version)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if old, _ := release.Source(move.Source); old.Version == source.Version {
+		if err := old.Agrees(source); err != nil {
+			return nil, nil, nil, err
+		}
+	}
+	if to, err = targetOf(w.Patches, release.With(source), move.Source); err != nil {
+		return nil, nil, nil, err
+	}
+
+	from, bases = to, patches.Bases{}
+	for _, candidate := range byNearness(releases, to.release.Version()) {
+		if _, pinned := candidate.Source(move.Source); !pinned {
+			continue
+		}
+		if from, err = targetOf(w.Patches, candidate, move.Source); err != nil {
+			return nil, nil, nil, err
+		}
+		to.series = from.series
+		if from.source.Version != source.Version {
+			err = errors.Join(w.learnRecorded(ctx, from, bases), w.run(ctx, from, patches.Options{Bases: bases, Lock: true}))
+			bases.Learn(from.steps, from.source.Version, true)
+		}
+		break
+	}
+	return from, to, bases, err
+}
+
+// inherit gives a source that is new to a release the patches that it has in another, variants and exceptions included.
+func (d *draft) inherit(from, to *target) error {
+	for _, folder := range patches.Folders(to.source.Name) {
+		if folder == patches.SharedByProviders && len(to.release.Sources) > 2 { // the release has those already
+			continue
+		}
+		for _, p := range from.series {
+			if p.File == variant(folder, from.release.Name, p.File) {
+				d.files[variant(folder, to.release.Name, path.Base(p.File))] = p.Text()
+			}
+		}
+		if err := d.editSeries(folder, func(listing patches.Listing) patches.Listing {
+			for i, line := range listing {
+				if slices.Contains(line.Except, from.release.Name) && !slices.Contains(line.Except, to.release.Name) {
+					listing[i].Except = append(line.Except, to.release.Name)
+				}
+			}
+			return listing
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Updated is a release with the newer patch releases of its sources.
+type Updated struct {
+	upstream.Release
+	Updates map[string][]string `json:"updates"` // by source, oldest first
+}
+
+// Updates asks the module proxy.
+func (w *Workshop) Updates(ctx context.Context, releases []upstream.Release) (all []Updated, err error) {
+	for _, release := range releases {
+		tool, err := w.tool(ctx, release.Toolchain)
+		if err != nil {
+			return nil, err
+		}
+		updated := Updated{release, map[string][]string{}}
+		for _, source := range release.Sources {
+			if updated.Updates[source.Name], err = source.Updates(ctx, tool); err != nil {
+				return nil, fmt.Errorf("release %s: %w", release.Name, err)
+			}
+		}
+		all = append(all, updated)
+	}
+	return all, nil
+}
