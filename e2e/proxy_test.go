@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,33 +16,43 @@ import (
 	"golang.org/x/mod/zip"
 )
 
-// writeProxy lays testdata/modules out as a module proxy, and returns the modules' lines for a go.sum.
+// writeProxy lays testdata/modules out as a module proxy, and returns the lines for a go.sum of those at its top.
+// Each in unpinned/ is another version of one of them.
 func writeProxy(t *testing.T, proxy string) (sums string) {
 	t.Helper()
-	archives, err := filepath.Glob("testdata/modules/*.txtar")
-	must(t, err)
-	for _, name := range archives {
+	pinned, versions := map[string][]txtar.File{}, map[string]string{}
+	for _, name := range slices.Concat(ok(filepath.Glob("testdata/modules/*.txtar")), ok(filepath.Glob("testdata/modules/unpinned/*.txtar"))) {
 		path, version, _ := strings.Cut(strings.TrimSuffix(filepath.Base(name), ".txtar"), "@")
 		m := module.Version{Path: strings.ReplaceAll(path, "_", "/"), Version: version}
-		archive, err := txtar.ParseFile(name)
-		must(t, err)
-		files := t.TempDir()
-		must(t, txtar.Write(archive, files))
-		var zipped bytes.Buffer
-		must(t, zip.CreateFromDir(&zipped, m, files))
-
-		stem, goMod := filepath.Join(proxy, m.Path, "@v", version), archive.Files[0].Data
-		write(t, stem+".zip", zipped.String())
-		write(t, stem+".mod", string(goMod))
-		write(t, stem+".info", fmt.Sprintf(`{"Version": %q}`, version))
-
-		zipHash, err := dirhash.HashZip(stem+".zip", dirhash.Hash1)
-		must(t, err)
-		modHash, err := dirhash.Hash1([]string{"go.mod"}, func(string) (io.ReadCloser, error) { return os.Open(stem + ".mod") })
-		must(t, err)
-		sums += fmt.Sprintf("%[1]s %[2]s %[3]s\n%[1]s %[2]s/go.mod %[4]s\n", m.Path, version, zipHash, modHash)
+		files := ok(txtar.ParseFile(name)).Files
+		if strings.Contains(name, "unpinned") {
+			writeModule(t, proxy, m, slices.Concat(pinned[m.Path], files))
+		} else {
+			pinned[m.Path], sums = files, sums+writeModule(t, proxy, m, files)
+		}
+		versions[m.Path] += version + "\n"
+		write(t, filepath.Join(proxy, m.Path, "@v", "list"), versions[m.Path])
 	}
 	return sums
+}
+
+func writeModule(t *testing.T, proxy string, m module.Version, files []txtar.File) (sums string) {
+	t.Helper()
+	dir := t.TempDir()
+	for _, file := range files {
+		if write(t, filepath.Join(dir, file.Name), string(file.Data)); len(file.Data) == 0 {
+			must(t, os.Remove(filepath.Join(dir, file.Name)))
+		}
+	}
+	var zipped bytes.Buffer
+	must(t, zip.CreateFromDir(&zipped, m, dir))
+	stem := filepath.Join(proxy, m.Path, "@v", m.Version)
+	write(t, stem+".zip", zipped.String())
+	write(t, stem+".mod", string(ok(os.ReadFile(filepath.Join(dir, "go.mod")))))
+	write(t, stem+".info", fmt.Sprintf(`{"Version": %q, "Time": "2026-11-25T10:39:40Z"}`, m.Version))
+
+	modHash := ok(dirhash.Hash1([]string{"go.mod"}, func(string) (io.ReadCloser, error) { return os.Open(stem + ".mod") }))
+	return fmt.Sprintf("%[1]s %[2]s %[3]s\n%[1]s %[2]s/go.mod %[4]s\n", m.Path, m.Version, ok(dirhash.HashZip(stem+".zip", dirhash.Hash1)), modHash)
 }
 
 func writeKit(t *testing.T, kit, toolchain, sums string) {

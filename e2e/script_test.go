@@ -43,10 +43,14 @@ func runScripts(t *testing.T, dir string, env []string) {
 			"inspect":  inspect,
 			"keypair":  keypair,
 			"move":     move,
+			"page":     page,
 			"registry": registryCommand,
+			"serve":    serve,
+			"snapshot": snapshot,
 			"replace":  replace,
 			"tamper":   tamper,
 			"windows":  windows,
+			"workflow": workflow,
 		},
 	})
 }
@@ -82,6 +86,9 @@ func (w world) enter(dir string) ([]string, error) {
 		"KUBECARRY_CACHE=" + filepath.Join(dir, "cache"),
 		"KUBECARRY_ONLY=" + filepath.Dir(self), // a PATH with no go and no git
 		"PATH=" + filepath.Join(w.goEnv["GOROOT"], "bin") + ":" + os.Getenv("PATH"),
+		"GIT_AUTHOR_NAME=user", "GIT_AUTHOR_EMAIL=user@example.com", "GIT_COMMITTER_NAME=user", "GIT_COMMITTER_EMAIL=user@example.com",
+		"FIXES=" + ok(filepath.Abs("testdata/fixes")),
+		"REPOSITORY=" + ok(filepath.Abs("..")),
 		"GOARCH=" + runtime.GOARCH,
 		"GOCACHE=" + w.goEnv["GOCACHE"],
 		"GOROOT=" + w.goEnv["GOROOT"],
