@@ -125,7 +125,9 @@ func checkReplaceable(dir string) error {
 	}
 	isRelease := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == stampFile || e.Name() == images.ReleaseFile })
 	for _, entry := range entries {
-		if name := entry.Name(); !strings.HasPrefix(name, ".") && (!isRelease || !slices.Contains(slices.Concat(built, results), name)) {
+		name := entry.Name()
+		kept := entry.IsDir() && slices.Contains(results, name) // conformance on the user's cluster needs no build
+		if !strings.HasPrefix(name, ".") && !kept && (!isRelease || !slices.Contains(built, name)) {
 			return fmt.Errorf("a build replaces %s whole, but it did not write %s\nMove that away, or choose another --out.",
 				dir, filepath.Join(dir, name))
 		}
