@@ -27,9 +27,10 @@ jobs:
         with: {go-version: stable, cache: false}
       - run: sh .github/install-kubecarry.sh
       - run: |
-          kubecarry upstream list --kit . --updates -o json |
-            jq -r '.[] | .release as $release | .updates // {} | to_entries[] | select(.value[0]) | "\($release) \(.key) \(.value[-1])"' \
-              >"$RUNNER_TEMP/updates"
+          kubecarry upstream list --kit . --updates -o json >"$RUNNER_TEMP/releases"
+          jq -r '.[].unknown[]? | "::warning::the module proxy did not list the versions of \(.)"' "$RUNNER_TEMP/releases"
+          jq -r '.[] | .release as $release | .updates | to_entries[] | select(.value[0]) | "\($release) \(.key) \(.value[-1])"' \
+            "$RUNNER_TEMP/releases" >"$RUNNER_TEMP/updates"
           status=0
           while read -r release source version; do
             echo "::notice::$source $version is out, for release $release"

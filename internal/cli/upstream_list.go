@@ -50,7 +50,11 @@ func listUpdates(cmd *cobra.Command, output *output, k kit.Kit, releases []upstr
 		fmt.Fprintln(w, "RELEASE\tSOURCE\tPINNED\tNEWER")
 		for _, r := range all {
 			for _, source := range r.Sources {
-				newer := r.Updates[source.Name]
+				newer, listed := r.Updates[source.Name]
+				if !listed {
+					fmt.Fprintf(w, "%s\t%s\t%s\tunknown\n", r.Name, source.Name, source.Version)
+					continue
+				}
 				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", r.Name, source.Name, source.Version, cmp.Or(strings.Join(newer, " "), "none"))
 				if len(newer) > 0 {
 					source.Version = newer[len(newer)-1]

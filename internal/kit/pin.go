@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 
@@ -181,28 +180,4 @@ func (d *draft) inherit(from, to *target) error {
 		}
 	}
 	return nil
-}
-
-// Updated is a release with the newer patch releases of its sources.
-type Updated struct {
-	upstream.Release
-	Updates map[string][]string `json:"updates"` // by source, oldest first
-}
-
-// Updates asks the module proxy.
-func (w *Workshop) Updates(ctx context.Context, releases []upstream.Release) (all []Updated, err error) {
-	for _, release := range releases {
-		tool, err := w.tool(ctx, release.Toolchain)
-		if err != nil {
-			return nil, err
-		}
-		updated := Updated{release, map[string][]string{}}
-		for _, source := range release.Sources {
-			if updated.Updates[source.Name], err = source.Updates(ctx, tool); err != nil {
-				return nil, fmt.Errorf("release %s: %w", release.Name, err)
-			}
-		}
-		all = append(all, updated)
-	}
-	return all, nil
 }

@@ -1,0 +1,40 @@
+package kit
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kubecarry/kubecarry/upstream"
+)
+
+// Updated is a release with the newer patch releases of its sources.
+type Updated struct {
+	upstream.Release
+	Updates map[string][]string `json:"updates"`           // by source, oldest first
+	Unknown []string            `json:"unknown,omitempty"` // the providers whose versions could not be listed
+}
+
+// Updates asks the module proxy. One that allows only some modules may refuse a provider's list, which must not hide
+// a release of Kubernetes.
+func (w *Workshop) Updates(ctx context.Context, releases []upstream.Release) (all []Updated, err error) {
+	for _, release := range releases {
+		tool, err := w.tool(ctx, release.Toolchain)
+		if err != nil {
+			return nil, err
+		}
+		updated := Updated{Release: release, Updates: map[string][]string{}}
+		for _, source := range release.Sources {
+			switch newer, err := source.Updates(ctx, tool); {
+			case err == nil:
+				updated.Updates[source.Name] = newer
+			case source.Name == upstream.Kubernetes || ctx.Err() != nil:
+				return nil, fmt.Errorf("release %s: %w", release.Name, err)
+			default:
+				updated.Unknown = append(updated.Unknown, source.Name)
+				w.Progress.Note("release %s: %v", release.Name, err)
+			}
+		}
+		all = append(all, updated)
+	}
+	return all, nil
+}
