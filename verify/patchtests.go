@@ -164,9 +164,12 @@ func declarations(f *git.File) map[string]string {
 // sum makes one outcome of all the packages in the output of go test, and counts the tests that ran.
 func sum(out []byte, ifBroken string) (outcome Outcome, ran int) {
 	var failed []string
-	broken := false
+	broken, unfinished := false, map[[2]string]bool{} // by package and name
 	outcome.Passed = true
 	for _, event := range testEvents(out) {
+		if event.Test != "" && !strings.Contains(event.Test, "/") && slices.Contains([]string{"run", "pass", "fail", "skip"}, event.Action) {
+			unfinished[[2]string{event.Package, event.Test}] = event.Action == "run"
+		}
 		switch {
 		case event.Action != "pass" && event.Action != "fail", strings.Contains(event.Test, "/"):
 		case event.Test == "":
@@ -179,6 +182,13 @@ func sum(out []byte, ifBroken string) (outcome Outcome, ran int) {
 		}
 	}
 	outcome.Measured = fmt.Sprintf("%d passed", ran-len(failed))
+	// Kubernetes ends the process at a fault that it cannot survive, and then go test gives that test no result.
+	for test, running := range unfinished {
+		if running {
+			failed = append(failed, test[1]+" (a crash or a timeout)")
+		}
+	}
+	slices.Sort(failed)
 	switch {
 	case len(failed) > 0:
 		outcome.Measured += ", failed: " + strings.Join(failed, " ")
