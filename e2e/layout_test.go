@@ -37,8 +37,10 @@ type stored struct {
 	index   v1.ImageIndex
 }
 
-func open(ts *testscript.TestScript, dir string) stored {
-	s := stored{path: ok(layout.FromPath(ts.MkAbs(dir)))}
+func open(ts *testscript.TestScript, dir string) stored { return openLayout(ts.MkAbs(dir)) }
+
+func openLayout(dir string) stored {
+	s := stored{path: ok(layout.FromPath(dir))}
 	s.entries = ok(s.path.ImageIndex())
 	s.root = ok(s.entries.IndexManifest()).Manifests[0]
 	s.index = ok(s.entries.ImageIndex(s.root.Digest))
@@ -67,11 +69,19 @@ func inspect(ts *testscript.TestScript, _ bool, args []string) {
 			listFiles(ts, tar.NewReader(ok(layer.Uncompressed())))
 		}
 	}
+	ok(ts.Stdout().Write(statements(s)))
+}
+
+// statements gives what is attested of an image, a statement a line.
+func statements(s stored) (lines []byte) {
 	for _, layer := range ok(ok(s.entries.Image(s.attachment(".att").Digest)).Layers()) {
 		var envelope struct{ Payload []byte }
-		ts.Check(json.NewDecoder(ok(layer.Compressed())).Decode(&envelope))
-		fmt.Fprintf(ts.Stdout(), "%s\n", envelope.Payload)
+		if err := json.NewDecoder(ok(layer.Compressed())).Decode(&envelope); err != nil {
+			panic(err)
+		}
+		lines = fmt.Appendf(lines, "%s\n", envelope.Payload)
 	}
+	return lines
 }
 
 func listFiles(ts *testscript.TestScript, archive *tar.Reader) {

@@ -3,10 +3,8 @@
 package e2e
 
 import (
-	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/kubecarry/kubecarry/build"
@@ -26,7 +24,7 @@ func realRelease(t *testing.T) images.Release {
 func TestRealScripts(t *testing.T) {
 	release := realRelease(t)
 	// cosign and syft may try public hosts, and the scripts use a fixed port.
-	if slices.ContainsFunc(ok(net.Interfaces()), func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {
+	if online() {
 		t.Fatal("run this with no network: scripts/isolated.sh")
 	}
 	runScripts(t, "testdata/slow", []string{
