@@ -25,9 +25,9 @@ func Tags() []string { return []string{"selinux", "notest", "grpcnotrace"} }
 // Strip is the linker's share of the flags.
 const Strip = "-s -w"
 
-// ForPlatform sets the target, and lets each compiler collect less often until it holds 2 GiB.
+// ForPlatform sets the target, and fits the compilers to this machine.
 func ForPlatform(tool gotool.Go, platform Platform) gotool.Go {
-	return tool.With("GOOS=linux", "GOARCH="+platform.Arch(), "GOGC=400", "GOMEMLIMIT=2GiB")
+	return tool.With("GOOS=linux", "GOARCH="+platform.Arch()).With(resources()...)
 }
 
 // linkerFlags stamps the version wherever upstream's builds do.
