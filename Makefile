@@ -1,5 +1,5 @@
 # Each target is one call of bin/kubecarry or of a script. The variables are listed by `make help`.
-.PHONY: help build verify conformance push release registry kubecarry test test-full lint
+.PHONY: help build verify conformance push release registry kubecarry test test-full bench lint
 .NOTPARALLEL:
 
 # A variable's text reaches the command as one word, whatever it holds.
@@ -43,6 +43,9 @@ test: ## the quick tests, which need only Go, git and make
 
 test-full: bin/kubecarry ## the slow tests, on every release: see docs/development.md
 	scripts/test-full.sh
+
+bench: ## build times beside upstream's build and ko, in about an hour: see docs/build.md
+	scripts/bench.sh
 
 lint: ## golangci-lint, go vet, shellcheck and actionlint
 	scripts/lint.sh

@@ -23,7 +23,7 @@ var stages = [][]string{
 	{"internal/evidence", "internal/report", "internal/kit", "internal/cache"},
 	{"internal/pipeline"},
 	{"internal/cli"},
-	{"e2e"},
+	{"e2e", "internal/bench"},
 }
 
 func stageOf(t *testing.T, pkg string) int {

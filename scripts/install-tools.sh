@@ -24,3 +24,4 @@ conda actionlint actionlint 1.7.12
 conda cosign2 cosign 2.6.0
 conda cosign3 cosign 3.0.4
 conda syft syft 1.44.0
+conda ko ko 0.18.1

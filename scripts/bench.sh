@@ -1,0 +1,25 @@
+#!/bin/sh
+# Times kubecarry beside upstream's build and ko. This script fetches; internal/bench measures, with no route out.
+set -eu
+cd "$(dirname "$0")/.."
+older=v1.37.2
+PATH=$PWD/bin:$PWD/bin/tools:$PATH
+dir=$(mktemp -d "${TMPDIR:-/var/tmp}/kubecarry-bench.XXXXXX")
+trap 'rm -rf "$dir"' EXIT
+
+make --silent bin/kubecarry
+command -v ko >/dev/null || { echo "bench: ko is not on PATH. Run scripts/install-tools.sh" >&2 && exit 1; }
+GOBIN=$PWD/bin/tools go install github.com/bradfitz/go-tool-cache/cmd/go-cacher@v0.0.0-20260919185303-c660171c910c \
+	github.com/bradfitz/go-tool-cache/cmd/go-cacher-server@v0.0.0-20260919185303-c660171c910c
+go build -o "$dir/bench" ./internal/bench
+
+# A kit for each state of the source. The peers get its patched work tree, already vendored.
+for kit in older newer edited; do
+	kubecarry init "$dir/$kit" --kit . --release 1.37 --label carry >&2
+done
+kubecarry upstream pin --kit "$dir/older" $older >&2
+sed -i 's/^\(+\tretryWindow = \)8 /\19 /' "$dir/edited/patches/kubernetes/quota-retry.patch"
+for kit in older newer edited; do
+	kubecarry patches edit --kit "$dir/$kit" --release 1.37 >&2
+done
+scripts/isolated.sh "$dir/bench" "$@" "$dir"
