@@ -12,8 +12,8 @@ import (
 const (
 	// With less than this, the largest packages and the linker spend most of their time collecting.
 	leastHeap = 1 << 30
-	// Nearly every compiler ends before it holds this much, so more would gain nothing.
-	mostHeap = 2 << 30
+	// Enough for the largest package, AWS's EC2 client. Nearly every other compiler ends before it collects once.
+	mostHeap = 4 << 30
 )
 
 // resources is the environment that fits the go command to this machine. None of it changes what is built.

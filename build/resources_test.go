@@ -11,7 +11,7 @@ func TestCompilersShareTheMemory(t *testing.T) {
 		cores     int
 		want      string
 	}{
-		{24, 2, "GOMAXPROCS=2 GOGC=off GOMEMLIMIT=2048MiB"},
+		{24, 2, "GOMAXPROCS=2 GOGC=off GOMEMLIMIT=4096MiB"},
 		{4, 2, "GOMAXPROCS=2 GOGC=off GOMEMLIMIT=1194MiB"},
 		{4, 64, "GOMAXPROCS=2 GOGC=off GOMEMLIMIT=1194MiB"},
 		{16, 64, "GOMAXPROCS=13 GOGC=off GOMEMLIMIT=1024MiB"},
