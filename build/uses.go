@@ -19,7 +19,7 @@ import (
 
 // Uses says which components are compiled from which parts of a work tree. Bit i of a value stands for Components[i].
 type Uses struct {
-	Key        string // of the tree and the question that this answers
+	Key        string // of the tree's outline and the question that this answers
 	Components []string
 	Folders    map[string]uint
 	Modules    map[string]uint
@@ -36,7 +36,7 @@ func FindUses(ctx context.Context, tree patches.Applied) (Uses, error) {
 			u.Components, args = append(u.Components, c.Name), append(args, tree.Source.Module+"/cmd/"+c.Name)
 		}
 	}
-	u.Key = fmt.Sprint("format 1 ", tree.Commit, args)
+	u.Key = fmt.Sprint("format 2 ", tree.Stock, outline(tree.Steps), args)
 	var last Uses
 	if text, err := os.ReadFile(tree.Scratch("uses.json")); err == nil && json.Unmarshal(text, &last) == nil && last.Key == u.Key {
 		return last, nil

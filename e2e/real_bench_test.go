@@ -23,14 +23,20 @@ func BenchmarkPatchesCheck(b *testing.B) {
 		o.kubecarry("patches", "add", "all.mbox", "--name", "note")
 
 		const first = "acme/patches/kubernetes/note-1.patch"
-		for _, state := range []string{"unchanged", "edited"} {
-			b.Run(fmt.Sprintf("%d/%s", count, state), func(b *testing.B) {
+		// An edit to imports is the worst case: the go command must list each release's packages again.
+		for _, edit := range []struct{ name, old, with string }{
+			{"unchanged", "", ""},
+			{"code", "+// Note.", "+// Note.."},
+			{"imports", `+import _ "fmt`, `+import _ "fmt/x`},
+		} {
+			b.Run(fmt.Sprintf("%d/%s", count, edit.name), func(b *testing.B) {
 				o := o
 				o.TB = b
 				for b.Loop() {
-					if state == "edited" {
-						o.write(first, strings.Replace(o.read(first), "+// Note", "+// Note again", 1))
+					if !strings.Contains(o.read(first), edit.old) {
+						b.Fatalf("%s has no %q", first, edit.old)
 					}
+					o.write(first, strings.Replace(o.read(first), edit.old, edit.with, 1))
 					if rows := o.check(0); len(rows) != count*len(releases) || rows[0].Verdict != patches.Applies {
 						b.Fatalf("got %+v", rows)
 					}
@@ -40,7 +46,7 @@ func BenchmarkPatchesCheck(b *testing.B) {
 	}
 }
 
-// madeUpPatches gives a mailbox. Each patch adds a comment to three Go files that all the releases have alike.
+// madeUpPatches gives a mailbox. Each patch adds an import and comments to three Go files that all the releases have alike.
 func madeUpPatches(o operator, releases []upstream.Release, count int) (mailbox string) {
 	const filesEach = 3
 	ctx, tree := o.Context(), o.checkout(releases[0].Version())
@@ -50,16 +56,19 @@ func madeUpPatches(o operator, releases []upstream.Release, count int) (mailbox 
 		other := o.served(release.Version())
 		listing := ok(other.List(ctx, other.Stock))
 		maps.DeleteFunc(alike, func(name string, entry git.Entry) bool {
-			return listing[name] != entry || !strings.HasPrefix(name, "pkg/") || !strings.HasSuffix(name, ".go")
+			return listing[name] != entry || !strings.HasPrefix(name, "pkg/") || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go")
 		})
 	}
+	edits := strings.NewReplacer("\nimport (", "\nimport _ \"fmt\"\nimport (", "\nfunc ", "\n// Note.\nfunc ")
 	files := ok(tree.Read(ctx, alike))
-	maps.DeleteFunc(files, func(_ string, f *git.File) bool { return !strings.Contains(string(f.Data), "\nfunc ") })
+	maps.DeleteFunc(files, func(_ string, f *git.File) bool {
+		return !strings.Contains(string(f.Data), "\nimport (") || !strings.Contains(string(f.Data), "\nfunc ")
+	})
 	var commits []git.Commit
 	for names := range slices.Chunk(files.Paths()[:count*filesEach], filesEach) {
 		commit := git.Commit{Message: "Add notes\n", Files: git.Files{}}
 		for _, name := range names {
-			commit.Files[name] = &git.File{Mode: git.Regular, Data: []byte(strings.Replace(string(files[name].Data), "\nfunc ", "\n// Note.\nfunc ", 1))}
+			commit.Files[name] = &git.File{Mode: git.Regular, Data: []byte(edits.Replace(string(files[name].Data)))}
 		}
 		commits = append(commits, commit)
 	}
