@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
@@ -113,7 +114,11 @@ func forward(d *gitdiff.File, source *git.File, labels [3]string) fit {
 	}
 	p := place(source.Data, d.TextFragments, false, labels)
 	if p.failed > 0 {
-		return clash(cmp.Or(d.OldName, d.NewName), source, p.text())
+		f := clash(cmp.Or(d.OldName, d.NewName), source, p.text())
+		if slices.ContainsFunc(d.TextFragments, func(h *gitdiff.TextFragment) bool { return respaced(source.Data, h) }) {
+			f.note = d.OldName + ": a hunk differs from it only in white space; if the patch was copied from a page or a terminal, save the original"
+		}
+		return f
 	}
 	if p.strayed > 0 && !source.Is(d.OldOIDPrefix) {
 		result.note = fmt.Sprintf("%s:%d: a hunk fits here, but its header names another function: check it", d.OldName, p.strayed)

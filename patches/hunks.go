@@ -154,6 +154,13 @@ func adds(hunks []*gitdiff.TextFragment, line string) bool {
 	})
 }
 
+// respaced reports whether the text has the lines that the hunk expects, but with other white space.
+func respaced(text []byte, h *gitdiff.TextFragment) bool {
+	folded := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	lines := strings.Join(sideOf(h, gitdiff.OpDelete), "")
+	return !strings.Contains(string(text), lines) && strings.Contains(folded(string(text)), folded(lines))
+}
+
 // within reports whether all that p matched, other matched too, and more.
 func (p *placement) within(other *placement) bool {
 	for line := range p.covered {

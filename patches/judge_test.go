@@ -196,3 +196,15 @@ func TestAPullRequestMergesWithTheKitsPatchesFromStock(t *testing.T) {
 		t.Errorf("they give:\n%s", got)
 	}
 }
+
+func TestAConflictInWhiteSpaceAloneSaysSo(t *testing.T) {
+	s := newSource(t)
+	stock := s.change("", map[string]string{"f": numberedLines(20, nil)})
+	text := string(s.patch("p", s.change(stock, map[string]string{"f": numberedLines(20, map[int]string{10: "ten"})})).Text())
+	for line, noted := range map[string]bool{"    line 9": true, "\tline\u00a09": true, "\tline 9 ": true, "\tline nine": false} {
+		step := s.judge(stock, Bases{}, must(Parse("kubernetes/p.patch", []byte(strings.Replace(text, "\tline 9", line, 1)))))[0]
+		if step.Verdict != Conflict || strings.Contains(fmt.Sprint(step.Notes), "only in white space") != noted {
+			t.Errorf("with %q: %s, %q", line, step.Verdict, step.Notes)
+		}
+	}
+}
