@@ -85,7 +85,7 @@ func checkDiffs(diffs []*gitdiff.File) error {
 		name, mode := pathOf(d), cmp.Or(d.NewMode, d.OldMode)
 		whole := d.IsNew || d.IsDelete || d.IsRename || d.IsCopy || d.NewMode != 0
 		// A deletion needs no content: the index line says which file it means.
-		content := !d.IsDelete && d.NewOIDPrefix != d.OldOIDPrefix && !(d.IsNew && strings.HasPrefix(emptyFile, d.NewOIDPrefix))
+		content := !d.IsDelete && d.NewOIDPrefix != d.OldOIDPrefix && (!d.IsNew || !strings.HasPrefix(emptyFile, d.NewOIDPrefix))
 		switch {
 		case d.IsBinary && d.BinaryFragment == nil && !d.IsDelete:
 			return fmt.Errorf("it changes the binary file %s, but lacks its bytes: take the .patch in place of the .diff, or use git diff --binary", name)
