@@ -166,7 +166,8 @@ func TestNodeKubeadmKeepsOurImages(t *testing.T) {
 
 	n.run(0, "", append(upgrade, patches)...)
 	runsOurs()
-	n.run(0, "Cluster version: ", "kubeadm", "upgrade", "plan", stock) // which reads the tags
+	n.run(0, "Cluster version: ", "kubeadm", "upgrade", "plan", stock, // which reads the tags
+		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration")
 	n.run(0, `(?s)(unchanged.*){3}`, append([]string{"kubecarry", "node", "swap"}, source...)...)
 
 	for _, component := range swap.Components {

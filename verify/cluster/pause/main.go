@@ -8,6 +8,9 @@ import (
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "-v" { // kubeadm's health check is a Job that asks for the version
+		return
+	}
 	signal.Ignore(syscall.SIGCHLD) // so that the kernel reaps the orphans of a pod with one process namespace
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
