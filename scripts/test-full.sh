@@ -8,10 +8,14 @@ for release in 1.35 1.36 1.37; do
 		jq -r --arg r $release '.[] | select(.release == $r) | [.sources[1:][].name | ltrimstr("cloud-provider-")] | join(",")')
 	bin/kubecarry verify --kit . --release $release --cloud "$clouds" --build-only
 	scripts/isolated.sh make verify RELEASE=$release CLOUD="$clouds"
+	bin/kubecarry conformance --kit . --release $release --stand-ins --build-only
+	[ $release = 1.37 ] && focus= || focus='ResourceQuota|\[sig-(scheduling|apps)\]'
+	scripts/isolated.sh make conformance RELEASE=$release STAND_INS=1 FOCUS="$focus"
 done
 
 bin/kubecarry build --kit . --release 1.37 --platform linux/arm64 --out out/arm64
 bin/kubecarry images reproduce --kit . out/1.37
 
-# TestScenarios would repeat `make verify`.
-scripts/slow-go-test.sh -skip '^TestScenarios$' ./...
+# These fetch other releases, so they need the module proxy. TestScenarios would repeat `make verify`.
+go test -tags slow -count 1 -timeout 3h -v -run '^TestRealKit' ./e2e
+scripts/slow-go-test.sh -skip '^TestScenarios$|^TestRealKit' ./...
