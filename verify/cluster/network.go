@@ -24,8 +24,7 @@ func (c *Cluster) connect(ctx context.Context) error {
 		if i == 0 {
 			// A bridge with no port has no carrier, so it gets one even when there is no other node.
 			commands = append(commands, "link add eth0 up type bridge", "link add spare up master eth0 type veth peer name spare-end", "link set spare-end up")
-		} else if _, err := child.Output(c.Nodes[0].NetworkCommand(ctx, "ip", "link", "add", node.Name, "up", "master", "eth0",
-			"type", "veth", "peer", "name", "eth0", "netns", node.id)); err != nil {
+		} else if err := c.plugIn(ctx, node); err != nil {
 			return err
 		}
 		commands = append(commands, "address add "+node.Address+"/24 dev eth0", "link set eth0 up", "route add "+serviceNetwork+" dev eth0")
@@ -49,6 +48,15 @@ func (c *Cluster) connect(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// plugIn gives a node a port on the bridge. A node port of the first node may send a packet back the way it came.
+func (c *Cluster) plugIn(ctx context.Context, node *Node) error {
+	cmd := c.Nodes[0].NetworkCommand(ctx, "ip", "-batch", "-")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf("link add %[1]s up master eth0 type veth peer name eth0 netns %[2]s\n"+
+		"link set %[1]s type bridge_slave hairpin on\n", node.Name, node.id))
+	_, err := child.Output(cmd)
+	return err
 }
 
 const cniConfig = `{

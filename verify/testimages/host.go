@@ -65,8 +65,9 @@ func busyboxFiles(ctx context.Context) (assemble.Files, error) {
 	for applet := range strings.FieldsSeq(string(applets)) {
 		files["/bin/"+applet] = assemble.File{Link: "busybox"}
 	}
-	// Debian's busybox shell drops variables with a dash in their name, and runs its own nc whatever PATH says.
-	files["/bin/sh"] = assemble.File{Link: "bash"}
+	// Tests run `sh -c env`, and Debian's busybox shell drops variables with a dash in their name.
+	// /bin/sh stays busybox's, since a test compares its error message.
+	files["/usr/bin/sh"] = assemble.File{Link: "/bin/bash"}
 	return files, errors.Join(install(ctx, files, "busybox", "/bin/busybox"), install(ctx, files, "bash", "/bin/bash"))
 }
 
@@ -77,7 +78,10 @@ const (
 
 // networkFiles go on top of busybox.
 func networkFiles(ctx context.Context) (assemble.Files, error) {
-	files := assemble.Files{"/etc/nsswitch.conf": {Mode: 0o644, Text: "hosts: files dns\n"}}
+	files := assemble.Files{
+		"/etc/nsswitch.conf": {Mode: 0o644, Text: "hosts: files dns\n"},
+		"/bin/sh":            {Link: "bash"}, // busybox's runs its own nc, whatever PATH says
+	}
 	for program, at := range map[string]string{
 		"curl": "/usr/bin/curl", "dig": "/usr/bin/dig", "getent": "/usr/bin/getent",
 		"nc.openbsd": "/usr/bin/nc", "ip": "/sbin/ip", "ss": "/sbin/ss",
