@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -102,7 +103,7 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 	u := newUser(t)
 	u.expect(u.command("build"), 0)
 	u.node = clustertest.StartPatched(t).Nodes[0]
-	args := []string{"conformance", "--kubeconfig", u.node.Path(cluster.Kubeconfig), "--test-images", cluster.Registry, "--parallel", "2",
+	args := []string{"conformance", "--kubeconfig", u.node.Path(cluster.Kubeconfig), "--test-images", cluster.Registry, "--parallel", "1",
 		"--focus", "ResourceQuota should (be able to update|create a ResourceQuota and capture the life of a (pod|service|replica set))"}
 
 	declined := u.command(args...)
@@ -113,7 +114,7 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 	killed.Stdin = strings.NewReader("Y\r\n")
 	progress := bufio.NewScanner(ok(killed.StderrPipe()))
 	ok(0, killed.Start())
-	for progress.Scan() && !strings.Contains(progress.Text(), "1 of 4 tests") && !strings.Contains(progress.Text(), "2 of 4 tests") {
+	for partWay := regexp.MustCompile(`[1-3] of 4 tests`); progress.Scan() && !partWay.MatchString(progress.Text()); {
 		t.Log(progress.Text())
 	}
 	ok(0, killed.Process.Kill())
