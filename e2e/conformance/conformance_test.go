@@ -103,7 +103,7 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 	u := newUser(t)
 	u.expect(u.command("build"), 0)
 	u.node = clustertest.StartPatched(t).Nodes[0]
-	args := []string{"conformance", "--kubeconfig", u.node.Path(cluster.Kubeconfig), "--test-images", cluster.Registry, "--parallel", "1",
+	args := []string{"conformance", "--kubeconfig", u.node.Path(cluster.Kubeconfig), "--test-images", cluster.Registry, "--parallel", "2",
 		"--focus", "ResourceQuota should (be able to update|create a ResourceQuota and capture the life of a (pod|service|replica set))"}
 
 	declined := u.command(args...)
