@@ -33,6 +33,7 @@ var layout = template.Must(template.New("report").Funcs(template.FuncMap{
 		_, problem := r.Judge()
 		return problem
 	},
+	"names":  func(digests map[string]string) []string { return slices.Sorted(maps.Keys(digests)) },
 	"plots":  plots,
 	"causes": causes,
 }).Parse(source))
