@@ -103,8 +103,9 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 	u := newUser(t)
 	u.expect(u.command("build"), 0)
 	u.node = clustertest.StartPatched(t).Nodes[0]
+	// The ConfigMap's test takes half a minute, so that progress is shown at least once before the end.
 	args := []string{"conformance", "--kubeconfig", u.node.Path(cluster.Kubeconfig), "--test-images", cluster.Registry, "--parallel", "2",
-		"--focus", "ResourceQuota should (be able to update|create a ResourceQuota and capture the life of a (pod|service|replica set))"}
+		"--focus", "ResourceQuota should (be able to update|create a ResourceQuota and capture the life of a (pod|service|configMap))"}
 
 	declined := u.command(args...)
 	declined.Stdin = strings.NewReader("n\n")
