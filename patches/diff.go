@@ -46,6 +46,8 @@ func parseDiffs(text []byte) ([]*gitdiff.File, string, error) {
 		return nil, "", fmt.Errorf("it is empty, so %w", errNoDiff)
 	case markup.Match(text):
 		return nil, "", errors.New("it is an HTML page, and holds no diff: for a pull request, give its URL, or save the URL with .patch added")
+	case bytes.Contains(text, []byte("\r@@ ")) && !bytes.Contains(bytes.TrimSpace(text), []byte("\n")):
+		return nil, "", errors.New("its lines end with a carriage return alone: save it with LF or CRLF line ends")
 	}
 	diffs, preamble, err := gitdiff.Parse(bytes.NewReader(text))
 	if err != nil {
