@@ -17,7 +17,7 @@ import (
 // cost is what a command took, with all that it started.
 type cost struct {
 	wall, cpu time.Duration
-	memory    int64 // the peak of the resident bytes of all its processes at once
+	memory    int64 // the peak of all its processes at once
 }
 
 func measure(cmd *exec.Cmd) (c cost, err error) {
@@ -43,12 +43,13 @@ func measure(cmd *exec.Cmd) (c cost, err error) {
 	}
 }
 
-// resident adds up a process and its descendants. One that ends meanwhile counts for nothing.
+// resident adds up a process and its descendants. Mapped files are left out: the processes share them, and the
+// kernel can drop them. A process that ends meanwhile counts for nothing.
 func resident(pid string) int64 {
-	var size, pages int64
+	var size, pages, mapped int64
 	statm, _ := os.ReadFile(filepath.Join("/proc", pid, "statm"))
-	_, _ = fmt.Sscan(string(statm), &size, &pages)
-	total := pages * int64(os.Getpagesize())
+	_, _ = fmt.Sscan(string(statm), &size, &pages, &mapped)
+	total := (pages - mapped) * int64(os.Getpagesize())
 	lists, _ := filepath.Glob(filepath.Join("/proc", pid, "task", "*", "children"))
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
