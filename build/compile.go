@@ -100,10 +100,7 @@ func (b goBuild) run(ctx context.Context, dir string, report progress.Func) erro
 	}
 	tool := ForPlatform(b.tree.Go, b.platform).With("GOTMPDIR=" + temporary)
 	subject := fmt.Sprintf("%s %s for %s", b.tree.Source.Name, b.tree.Source.Version, b.platform)
-	meter, err := newMeter(ctx, tool, b.tree.Dir, b.packages, report, subject)
-	if err != nil {
-		return err
-	}
+	meter := meter{report: report, subject: subject, forecast: func() map[string]int64 { return uncached(ctx, tool, b.tree.Dir, b.packages) }}
 	args := slices.Concat([]string{"build", "-v", "-o", dir + "/"}, Flags(), b.flags, b.packages)
 	return meter.run(tool.Command(ctx, b.tree.Dir, args...))
 }
