@@ -77,6 +77,7 @@ func (b Builder) build(ctx context.Context, plan Plan, dir string, decide func(c
 		return images.Release{}, err
 	}
 
+	b.headStart = true
 	w, err := b.open(ctx, plan)
 	if err != nil {
 		return images.Release{}, err

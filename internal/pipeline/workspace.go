@@ -28,7 +28,8 @@ type Builder struct {
 	CAFile   string // for the registry of a base image
 	Progress progress.Func
 
-	goCache string // if set, in place of the user's
+	goCache   string // if set, in place of the user's
+	headStart bool   // compile the standard library while the trees are made
 }
 
 // CacheDir is where work trees are kept.
@@ -50,7 +51,7 @@ type workspace struct {
 	trees []patches.Applied
 }
 
-// open patches every tree before anything is compiled, so that a conflict costs no wait.
+// open patches every tree before any of them is compiled, so that a conflict costs no wait.
 // Trees are locked in the order of the lock, which begins with Kubernetes.
 func (b Builder) open(ctx context.Context, plan Plan) (_ *workspace, err error) {
 	tool, err := gotool.Find(ctx, plan.Recipe.Toolchain)
@@ -59,6 +60,9 @@ func (b Builder) open(ctx context.Context, plan Plan) (_ *workspace, err error) 
 	}
 	if b.goCache != "" {
 		tool = tool.With("GOCACHE="+b.goCache, "GOCACHEPROG=")
+	}
+	if b.headStart {
+		defer build.HeadStart(ctx, tool, plan.Recipe.Platforms[0])()
 	}
 	if err := git.Check(ctx); err != nil {
 		return nil, err
