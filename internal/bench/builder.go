@@ -9,9 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
+	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/internal/child"
 )
 
@@ -99,13 +99,13 @@ func ko(dir, base string) *builder {
 	b := &builder{name: "ko", home: filepath.Join(dir, "builders", "ko")}
 	config := filepath.Join(b.home, "ko.yaml")
 	b.env = []string{"KO_CONFIG_PATH=" + config, "KOCACHE=" + filepath.Join(b.home, "cache"), "KO_DOCKER_REPO=" + filepath.Dir(base)}
+	b.env = append(b.env, "GOFLAGS=-tags="+strings.Join(build.Tags(), ",")) // ko's defaultFlags do not reach the go command
 	b.prepare = func(ctx context.Context, kit string) (*exec.Cmd, error) {
 		src, version, err := checkOut(ctx, b.home, kit)
 		if err != nil {
 			return nil, err
 		}
-		settings := fmt.Sprintf("defaultBaseImage: %s\ndefaultFlags: [%q]\ndefaultLdflags: [%s]\n", base, "-tags=selinux,notest,grpcnotrace",
-			strconv.Quote("-s -w -X k8s.io/component-base/version.gitVersion="+version))
+		settings := fmt.Sprintf("defaultBaseImage: %s\ndefaultLdflags: [%q]\n", base, "-s -w -X k8s.io/component-base/version.gitVersion="+version)
 		cmd := child.Command(ctx, "ko", "build", "--push=false", "--oci-layout-path", b.out())
 		for _, pkg := range packages {
 			cmd.Args = append(cmd.Args, "./"+pkg)
