@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/images/attest"
@@ -156,7 +158,22 @@ func keepResults(from, to string) error {
 func (w *workspace) write(ctx context.Context, dir string, all []packed, key sign.Key) error {
 	release := images.Release{Dir: dir, Version: w.plan.Version, Overrides: w.plan.Overrides, Inputs: w.inputs(w.plan.Components...)}
 	release.Images = []images.Reference{}
-	for _, p := range all {
+	signed := make([]images.Signed, len(all))
+	var group errgroup.Group
+	for i, p := range all {
+		if !p.component.Plain {
+			group.Go(func() (err error) {
+				if signed[i], err = p.sign(ctx, w.inputs(p.component), key); err != nil {
+					return err
+				}
+				return signed[i].Write(images.Release{Dir: dir}.ImageDir(p.component.Name))
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, p := range all {
 		for _, contents := range p.contents {
 			binary := contents.Binary
 			err := copyProgram(binary.Path, release.BinDir(binary.Platform))
@@ -167,17 +184,9 @@ func (w *workspace) write(ctx context.Context, dir string, all []packed, key sig
 				return err
 			}
 		}
-		if p.component.Plain {
-			continue
+		if !p.component.Plain {
+			release.Images = append(release.Images, images.Reference{Component: p.component.Name, Tag: signed[i].Tag, Digest: signed[i].Digest.String()})
 		}
-		signed, err := p.sign(ctx, w.inputs(p.component), key)
-		if err != nil {
-			return err
-		}
-		if err := signed.Write(release.ImageDir(p.component.Name)); err != nil {
-			return err
-		}
-		release.Images = append(release.Images, images.Reference{Component: p.component.Name, Tag: signed.Tag, Digest: signed.Digest.String()})
 	}
 	if err := os.MkdirAll(filepath.Join(dir, images.ImagesDir), 0o777); err != nil {
 		return err

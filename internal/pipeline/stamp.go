@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -52,9 +53,11 @@ func stamp(dir string, plan Plan) ([]byte, error) {
 	if err := json.NewEncoder(hash).Encode([]any{plan, plan.inputs(plan.Components...)}); err != nil {
 		return nil, err
 	}
-	if err := copyExecutable(hash); err != nil {
+	self := crc32.NewIEEE() // SHA-256 of the whole program would be a quarter of a build that has nothing to do
+	if err := copyExecutable(self); err != nil {
 		return nil, err
 	}
+	hash.Write(self.Sum(nil))
 	for _, name := range built {
 		if err := fs.WalkDir(os.DirFS(dir), name, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
