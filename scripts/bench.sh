@@ -21,5 +21,6 @@ kubecarry upstream pin --kit "$dir/older" $older >&2
 sed -i 's/^\(+\tretryWindow = \)8 /\19 /' "$dir/edited/patches/kubernetes/quota-retry.patch"
 for kit in older newer edited; do
 	kubecarry patches edit --kit "$dir/$kit" --release 1.37 >&2
+	mv "$dir/$kit/work" "$dir/$kit-work"
 done
 scripts/isolated.sh "$dir/bench" "$@" "$dir"

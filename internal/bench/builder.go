@@ -122,7 +122,7 @@ func checkOut(ctx context.Context, home, kit string) (src, version string, err e
 	for _, args := range [][]string{
 		{"init", "--quiet", src},
 		{"-C", src, "config", "core.fileMode", "false"},
-		{"-C", src, "fetch", "--quiet", filepath.Join(kit, "work", "1.37", "kubernetes"), "HEAD"},
+		{"-C", src, "fetch", "--quiet", filepath.Join(kit+"-work", "1.37", "kubernetes"), "HEAD"},
 		{"-C", src, "checkout", "--quiet", "--force", "--detach", "FETCH_HEAD"},
 	} {
 		if _, err := child.Output(child.Command(ctx, "git", args...)); err != nil {
