@@ -4,7 +4,9 @@ set -eu
 cd "$(dirname "$0")/.."
 older=v1.37.2
 PATH=$PWD/bin:$PWD/bin/tools:$PATH
-dir=$(mktemp -d "${TMPDIR:-/var/tmp}/kubecarry-bench.XXXXXX")
+# Not mktemp: ko refuses to write to a path with capital letters.
+dir=${TMPDIR:-/var/tmp}/kubecarry-bench.$$
+mkdir -m 700 "$dir"
 trap 'rm -rf "$dir"' EXIT
 
 make --silent bin/kubecarry
