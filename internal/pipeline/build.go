@@ -166,7 +166,7 @@ func (w *workspace) write(ctx context.Context, dir string, all []packed, key sig
 				if signed[i], err = p.sign(ctx, w.inputs(p.component), key); err != nil {
 					return err
 				}
-				return signed[i].Write(images.Release{Dir: dir}.ImageDir(p.component.Name))
+				return signed[i].Write(release.ImageDir(p.component.Name))
 			})
 		}
 	}
