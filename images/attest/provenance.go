@@ -107,7 +107,21 @@ type Inputs struct {
 	// Applied are all the patches of an image's work tree, in order. Nil stands for Patches.
 	// As read from provenance, each has only its name, file and hash.
 	Applied []patches.Patch `json:"-"`
+
+	Builder Builder `json:"builder,omitzero"` // only in provenance
 }
+
+// Builder says where a build ran, and from what. It changes no digest. Any part of it may be unknown.
+type Builder struct {
+	ID            string `json:"id,omitempty"`  // such as the URL of a workflow
+	Run           string `json:"run,omitempty"` // such as the URL of one run of it
+	KitRepository string `json:"kitRepository,omitempty"`
+	KitCommit     string `json:"kitCommit,omitempty"`
+	KitModified   bool   `json:"kitModified,omitempty"` // the kit's files were not those of the commit
+}
+
+// kitDependency is the name of the kit among the resolved dependencies.
+const kitDependency = "kit"
 
 type externalParameters struct {
 	Component string `json:"component"`
@@ -143,12 +157,19 @@ func Provenance(image Image, in Inputs) (Statement, error) {
 			Name: p.File, Digest: map[string]string{"sha256": p.SHA256},
 		})
 	}
-	predicate, err := protojson.Marshal(&slsa.Provenance{
-		BuildDefinition: definition,
-		RunDetails: &slsa.RunDetails{Builder: &slsa.Builder{
-			Id: builderID, Version: map[string]string{"kubecarry": in.Tool, "go": in.Toolchain},
-		}},
-	})
+	if b := in.Builder; b.KitCommit != "" {
+		definition.ResolvedDependencies = append(definition.ResolvedDependencies, &intoto.ResourceDescriptor{
+			Name: kitDependency, Uri: b.KitRepository, Digest: map[string]string{"gitCommit": b.KitCommit},
+			Annotations: &structpb.Struct{Fields: map[string]*structpb.Value{"modified": structpb.NewBoolValue(b.KitModified)}},
+		})
+	}
+	details := &slsa.RunDetails{Builder: &slsa.Builder{
+		Id: cmp.Or(in.Builder.ID, builderID), Version: map[string]string{"kubecarry": in.Tool, "go": in.Toolchain},
+	}}
+	if in.Builder.Run != "" {
+		details.Metadata = &slsa.BuildMetadata{InvocationId: in.Builder.Run}
+	}
+	predicate, err := protojson.Marshal(&slsa.Provenance{BuildDefinition: definition, RunDetails: details})
 	return image.statement(ProvenanceType, predicate), err
 }
 
@@ -160,12 +181,17 @@ func (s Statement) Inputs() (Inputs, error) {
 			ExternalParameters   externalParameters
 			InternalParameters   internalParameters
 			ResolvedDependencies []struct {
-				Name   string
-				Digest map[string]string
+				Name, URI   string
+				Digest      map[string]string
+				Annotations struct{ Modified bool }
 			}
 		}
 		RunDetails struct {
-			Builder struct{ Version map[string]string }
+			Builder struct {
+				ID      string
+				Version map[string]string
+			}
+			Metadata struct{ InvocationID string }
 		}
 	}
 	if err := json.Unmarshal(s.Predicate, &predicate); err != nil {
@@ -176,7 +202,14 @@ func (s Statement) Inputs() (Inputs, error) {
 		return Inputs{}, fmt.Errorf("its provenance has the build type %q: another tool made it, or a newer kubecarry", definition.BuildType)
 	}
 	var applied []patches.Patch
+	builder := Builder{Run: predicate.RunDetails.Metadata.InvocationID}
+	if id := predicate.RunDetails.Builder.ID; id != builderID {
+		builder.ID = id
+	}
 	for _, d := range definition.ResolvedDependencies {
+		if commit := d.Digest["gitCommit"]; d.Name == kitDependency && commit != "" {
+			builder.KitRepository, builder.KitCommit, builder.KitModified = d.URI, commit, d.Annotations.Modified
+		}
 		if strings.HasPrefix(d.Name, "patches/") {
 			applied = append(applied, patches.Patch{Name: strings.TrimSuffix(path.Base(d.Name), path.Ext(d.Name)), File: d.Name, SHA256: d.Digest["sha256"]})
 		}
@@ -190,6 +223,7 @@ func (s Statement) Inputs() (Inputs, error) {
 		Patches: definition.InternalParameters.Patches,
 
 		Components: definition.InternalParameters.Components,
+		Builder:    builder,
 	}, nil
 }
 

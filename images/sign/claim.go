@@ -19,10 +19,10 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/payload"
 )
 
-// Sign signs an image's digest. The registry is not known yet, so the claim names only the component.
-func (k Key) Sign(ctx context.Context, component string, digest v1.Hash) (oci.Signature, error) {
+// Sign signs an image's digest under a name: REPOSITORY:TAG or, while the registry is not known, only the component.
+func (k Key) Sign(ctx context.Context, name string, digest v1.Hash) (oci.Signature, error) {
 	claim, err := json.Marshal(payload.SimpleContainerImage{Critical: payload.Critical{
-		Identity: payload.Identity{DockerReference: component},
+		Identity: payload.Identity{DockerReference: name},
 		Image:    payload.Image{DockerManifestDigest: digest.String()},
 		Type:     payload.CosignSignatureType,
 	}})
@@ -31,7 +31,7 @@ func (k Key) Sign(ctx context.Context, component string, digest v1.Hash) (oci.Si
 	}
 	signed, err := k.signer.SignMessage(bytes.NewReader(claim), options.WithContext(ctx))
 	if err != nil {
-		return nil, fmt.Errorf("signing %s: %w", component, err)
+		return nil, fmt.Errorf("signing %s: %w", name, err)
 	}
 	return static.NewSignature(claim, base64.StdEncoding.EncodeToString(signed))
 }
@@ -68,8 +68,8 @@ func attestation(envelope []byte, predicateType string) (oci.Signature, error) {
 // Check fails unless this key made the signature or attestation, about this very digest.
 func (k PublicKey) Check(ctx context.Context, signed oci.Signature, digest v1.Hash) error {
 	err := errors.New("there is no key")
-	for _, verifier := range k.verifiers {
-		if err = checkWith(ctx, verifier, signed, digest); err == nil {
+	for _, key := range k.keys {
+		if err = checkWith(ctx, key.Verifier, signed, digest); err == nil {
 			break
 		}
 	}

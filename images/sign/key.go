@@ -11,14 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/sigstore/cosign/v2/pkg/cosign"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
-	"github.com/sigstore/sigstore/pkg/signature/kms"
-	"github.com/sigstore/sigstore/pkg/signature/options"
 
 	"github.com/kubecarry/kubecarry/internal/disk"
 	"github.com/kubecarry/kubecarry/internal/progress"
@@ -30,7 +27,12 @@ type PublicKey struct {
 	PEM  []byte
 	Name string // where it came from, for messages
 
-	verifiers []signature.Verifier
+	keys []single
+}
+
+type single struct {
+	signature.Verifier
+	pem []byte
 }
 
 // AnyOf joins keys into one that takes the signature of any of them.
@@ -38,11 +40,20 @@ func AnyOf(keys ...PublicKey) PublicKey {
 	var joined PublicKey
 	var names []string
 	for _, key := range keys {
-		joined.PEM, joined.verifiers = append(joined.PEM, key.PEM...), append(joined.verifiers, key.verifiers...)
+		joined.PEM, joined.keys = append(joined.PEM, key.PEM...), append(joined.keys, key.keys...)
 		names = append(names, key.Name)
 	}
 	joined.Name = strings.Join(slices.Compact(names), " or ")
 	return joined
+}
+
+// Each undoes AnyOf.
+func (k PublicKey) Each() []PublicKey {
+	all := make([]PublicKey, len(k.keys))
+	for i, key := range k.keys {
+		all[i] = PublicKey{PEM: key.pem, Name: k.Name, keys: []single{key}}
+	}
+	return all
 }
 
 // Key makes signatures.
@@ -53,59 +64,16 @@ type Key struct {
 
 func password(bool) ([]byte, error) { return []byte(os.Getenv("COSIGN_PASSWORD")), nil }
 
-// LoadKey opens a private key as cosign names one: a file, env://VARIABLE, or a KMS URI that a
-// sigstore-kms-SCHEME program on PATH serves. COSIGN_PASSWORD decrypts the first two.
-func LoadKey(ctx context.Context, ref string) (Key, error) {
-	signer, err := loadSigner(ctx, ref)
-	if err != nil {
-		return Key{}, err
-	}
-	half, err := signer.PublicKey(options.WithContext(ctx))
-	if err != nil {
-		return Key{}, fmt.Errorf("the key %s: %w", ref, err)
-	}
-	public, err := publicKey(ref, half)
-	return Key{PublicKey: public, signer: signer}, err
-}
+// LoadKey is Keyring.Key for a program that has no terminal, and builds no KMS client.
+func LoadKey(ctx context.Context, ref string) (Key, error) { return new(Keyring).Key(ctx, ref) }
 
-func loadSigner(ctx context.Context, ref string) (signature.SignerVerifier, error) {
-	if isKMS(ref) {
-		return openKMS(ctx, ref)
-	}
-	text, err := readKey(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	secret, _ := password(false)
-	signer, err := cosign.LoadPrivateKey(text, secret, nil)
-	switch {
-	case err == nil:
-		return signer, nil
-	case strings.Contains(err.Error(), "decryption failed"):
-		return nil, fmt.Errorf("wrong password for the key %s\nSet COSIGN_PASSWORD to the password that it was made with.", ref)
-	}
-	return nil, fmt.Errorf("%s is not a cosign private key (%w)\n"+
-		"Give the cosign.key that `cosign generate-key-pair` or `cosign import-key-pair` writes.", ref, err)
-}
-
-// kmsLimit bounds the fetch of a public key.
-const kmsLimit = time.Minute
-
-// LoadPublicKey opens a PEM file, env://VARIABLE or a KMS URI. The first two may hold several keys.
+// LoadPublicKey is Keyring.PublicKey for a program that builds no KMS client.
 func LoadPublicKey(ctx context.Context, ref string) (PublicKey, error) {
-	if isKMS(ref) {
-		ctx, cancel := context.WithTimeout(ctx, kmsLimit)
-		defer cancel()
-		key, err := LoadKey(ctx, ref)
-		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = fmt.Errorf("the KMS of %s gave no answer within %s\nCheck the connection to it, or give the public key as a file.", ref, kmsLimit)
-		}
-		return key.PublicKey, err
-	}
-	text, err := readKey(ctx, ref)
-	if err != nil {
-		return PublicKey{}, err
-	}
+	return new(Keyring).PublicKey(ctx, ref)
+}
+
+// parsePublicKeys reads one key or several.
+func parsePublicKeys(ref string, text []byte) (PublicKey, error) {
 	// pem.Decode would pass over a damaged key in silence.
 	const begin = "-----BEGIN "
 	blocks := strings.Split(string(text), begin)
@@ -135,18 +103,7 @@ func publicKey(ref string, key crypto.PublicKey) (PublicKey, error) {
 		return PublicKey{}, fmt.Errorf("the key %s: %w", ref, err)
 	}
 	text, err := cryptoutils.MarshalPublicKeyToPEM(key)
-	return PublicKey{PEM: text, Name: ref, verifiers: []signature.Verifier{verifier}}, err
-}
-
-func isKMS(ref string) bool { return strings.Contains(ref, "://") && !strings.HasPrefix(ref, "env://") }
-
-func openKMS(ctx context.Context, ref string) (signature.SignerVerifier, error) {
-	signer, err := kms.Get(ctx, ref, crypto.SHA256)
-	if err != nil {
-		scheme, _, _ := strings.Cut(ref, "://")
-		return nil, fmt.Errorf("the key %s: %w\nA KMS key needs the plugin program sigstore-kms-%s on PATH.", ref, err, scheme)
-	}
-	return signer, nil
+	return PublicKey{PEM: text, Name: ref, keys: []single{{verifier, text}}}, err
 }
 
 func readKey(ctx context.Context, ref string) ([]byte, error) {

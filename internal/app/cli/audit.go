@@ -130,7 +130,7 @@ func (f *auditFlags) auditImages(cmd *cobra.Command, target string) (auditResult
 		f.key = filepath.Join(target, images.PublicKeyFile)
 	}
 	if f.key != "" {
-		key, err := sign.LoadPublicKey(cmd.Context(), f.key)
+		key, err := publicKey(cmd, f.key)
 		if err != nil {
 			return auditResult{}, err
 		}

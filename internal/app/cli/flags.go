@@ -84,7 +84,7 @@ func withBuilder[T any](cmd *cobra.Command, caFile string, work func(pipeline.Bu
 		if err != nil {
 			return result, err
 		}
-		return work(pipeline.Builder{Cache: cache, CAFile: caFile, Progress: report})
+		return work(pipeline.Builder{Cache: cache, CAFile: caFile, Progress: report, Keyring: keyring(cmd, report)})
 	})
 }
 

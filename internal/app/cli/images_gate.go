@@ -11,7 +11,6 @@ import (
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
-	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/app/evidence"
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
@@ -77,7 +76,7 @@ func (o *gateOptions) load(cmd *cobra.Command) (evidence.Gate, error) {
 		return gate, errNoKey
 	}
 	for _, ref := range o.keys {
-		key, err := sign.LoadPublicKey(cmd.Context(), ref)
+		key, err := publicKey(cmd, ref)
 		if err != nil {
 			return gate, err
 		}

@@ -27,12 +27,13 @@ const (
 
 // Gate decides whether images may be used. Every command that takes images calls Check.
 type Gate struct {
-	Keys        []sign.PublicKey // each must have signed
-	Require     Level
-	Platform    build.Platform // that Require is about; if empty, each platform of the image
-	AllowFailed bool           // the user has overridden recorded failures
-	Shipping    bool           // the images are about to leave their folder, for a registry or a bundle
-	Progress    progress.Func
+	Keys         []sign.PublicKey // each must have signed
+	Require      Level
+	Platform     build.Platform // that Require is about; if empty, each platform of the image
+	AllowFailed  bool           // the user has overridden recorded failures
+	AllowRevoked bool           // the images are not about to be run, and their revocation stays with them
+	Shipping     bool           // the images are about to leave their folder, for a registry or a bundle
+	Progress     progress.Func
 }
 
 // Image is a verified image with its evidence.

@@ -97,7 +97,7 @@ func (w *workspace) programs(ctx context.Context) (all []audit.Program, err erro
 func AuditImages(ctx context.Context, scanner audit.Scanner, all []images.Signed, built images.Release, keys []sign.PublicKey) (result Audited, err error) {
 	checked := make([]evidence.Image, len(all))
 	if len(keys) > 0 {
-		if checked, err = (evidence.Gate{Keys: keys, AllowFailed: true, Progress: scanner.Progress}).Check(ctx, all); err != nil {
+		if checked, err = (evidence.Gate{Keys: keys, AllowFailed: true, AllowRevoked: true, Progress: scanner.Progress}).Check(ctx, all); err != nil {
 			return result, err
 		}
 	}

@@ -130,6 +130,7 @@ func (b Builder) build(ctx context.Context, plan Plan, dir string, decide func(c
 		return images.Release{}, err
 	}
 	b.Progress.Stage("signing")
+	w.builder = describeBuilder(ctx, plan.kit.Dir)
 	if err := folder.Replace(func(aside string) error {
 		if err := errors.Join(w.write(ctx, aside, all, *key), keepResults(dir, aside)); err != nil {
 			return err
@@ -155,7 +156,7 @@ func (b Builder) loadKey(ctx context.Context, ref, outDir string) (key sign.Key,
 	if strings.HasPrefix(file, dir+string(filepath.Separator)) {
 		return sign.Key{}, fmt.Errorf("the key %s is inside %s, which each build replaces\nKeep the key somewhere else.", ref, outDir)
 	}
-	return sign.LoadKey(ctx, ref)
+	return b.Keyring.Key(ctx, ref)
 }
 
 func signedBy(dir string, key sign.Key) bool {
@@ -267,6 +268,7 @@ func (w *workspace) inputs(components ...build.Component) attest.Inputs {
 
 func (w *workspace) sign(ctx context.Context, p packed, key sign.Key) (images.Signed, error) {
 	in := w.inputs(p.component)
+	in.Builder = w.builder
 	in.Applied, in.Patches = in.Patches, append([]patches.Patch{}, w.carried[p.component.Name]...)
 	digests, err := images.Digests(p.index)
 	if err != nil {

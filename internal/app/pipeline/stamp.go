@@ -46,8 +46,7 @@ func writeStamp(dir string, plan Plan) error {
 	return os.WriteFile(filepath.Join(dir, stampFile), text, 0o666)
 }
 
-// stamp hashes the plan, kubecarry itself, and the name, size and time of each file in the result,
-// so that a result that was changed or partly deleted is built again.
+// stamp has a line for the plan and kubecarry itself, and a last one for the files of the result.
 func stamp(dir string, plan Plan) ([]byte, error) {
 	hash := sha256.New()
 	if err := json.NewEncoder(hash).Encode([]any{plan, plan.inputs(plan.Components...)}); err != nil {
@@ -58,6 +57,14 @@ func stamp(dir string, plan Plan) ([]byte, error) {
 		return nil, err
 	}
 	hash.Write(self.Sum(nil))
+	files, err := stampFiles(dir)
+	return fmt.Appendf(nil, "format 2\n%x\n%s", hash.Sum(nil), files), err
+}
+
+// stampFiles hashes the name, size and time of each file, so that a result that was changed or partly deleted is
+// built again.
+func stampFiles(dir string) ([]byte, error) {
+	hash := sha256.New()
 	for _, name := range built {
 		if err := fs.WalkDir(os.DirFS(dir), name, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
@@ -72,7 +79,26 @@ func stamp(dir string, plan Plan) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return fmt.Appendf(nil, "format 1\n%x\n", hash.Sum(nil)), nil
+	return fmt.Appendf(nil, "%x\n", hash.Sum(nil)), nil
+}
+
+// Amend runs change, which adds signatures to the built release in dir. A build that was up to date stays so.
+// The caller holds the lock of the folder.
+func Amend(dir string, change func() error) error {
+	recorded, _ := os.ReadFile(filepath.Join(dir, stampFile)) // an unpacked bundle has none
+	before, err := stampFiles(dir)
+	plan, current := bytes.CutSuffix(recorded, before)
+	if err != nil || !current {
+		return change()
+	}
+	if err := change(); err != nil {
+		return err
+	}
+	after, err := stampFiles(dir)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, stampFile), append(plan, after...), 0o666)
 }
 
 // A version would not do: a kubecarry built from an edited clone has the version of the one before it.

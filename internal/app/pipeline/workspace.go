@@ -15,6 +15,8 @@ import (
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/attest"
+	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/git"
 	"github.com/kubecarry/kubecarry/internal/gotool"
 	"github.com/kubecarry/kubecarry/internal/progress"
@@ -27,6 +29,7 @@ type Builder struct {
 	Cache    string // an absolute path
 	CAFile   string // for the registry of a base image
 	Progress progress.Func
+	Keyring  *sign.Keyring // may be nil
 
 	goCache   string // if set, in place of the user's
 	headStart bool   // compile the standard library while the trees are made
@@ -50,6 +53,7 @@ type workspace struct {
 	plan    Plan
 	trees   []patches.Applied
 	carried map[string][]patches.Patch // by component, after findCarried
+	builder attest.Builder             // while the result is written
 }
 
 // open patches every tree before any of them is compiled, so that a conflict costs no wait.
