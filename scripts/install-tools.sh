@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 packages="apache2-utils bind9-dnsutils busybox-static containerd containernetworking-plugins curl docker-registry
-	iproute2 iptables jq libcap2-bin netcat-openbsd nftables openssl runc skopeo"
+	haproxy iproute2 iptables jq libcap2-bin netcat-openbsd nftables openssl runc skopeo"
 # shellcheck disable=SC2086 # a list
 if ! dpkg --status $packages >/dev/null 2>&1; then
 	apt-get update -qq

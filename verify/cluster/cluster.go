@@ -40,12 +40,15 @@ type Options struct {
 	Version  string // upstream's: v1.37.3
 	Programs Programs
 	Images   map[string]v1.ImageIndex // by component: the control plane, and any of etcd, coredns and kube-proxy
-	Workers  int                      // besides the first node, which runs pods too
+	Workers  int                      // besides the control-plane nodes, which run pods too
+
+	// ControlPlanes, if above 1, is how many nodes have a control plane and an etcd member. haproxy is then in front of them.
+	ControlPlanes int
 }
 
 // Cluster is a running one.
 type Cluster struct {
-	Nodes  []*Node // the first has the control plane
+	Nodes  []*Node // those with a control plane come first
 	Config *rest.Config
 	Client kubernetes.Interface
 	Pause  string // an image that does nothing
@@ -55,6 +58,7 @@ type Cluster struct {
 	running  context.Context
 	fail     context.CancelCauseFunc
 	daemons  sync.WaitGroup
+	kubelets map[*Node]func() // each ends one
 }
 
 // Start returns once every node is Ready and pods can be made. The cluster runs until Stop.
@@ -62,7 +66,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err := Check(); err != nil {
 		return nil, err
 	}
-	c := &Cluster{options: options}
+	c := &Cluster{options: options, kubelets: map[*Node]func(){}}
 	c.running, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := c.Watch(ctx)
 	defer cancel()
@@ -81,7 +85,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := addRuntime(programs); err != nil {
 		return err
 	}
-	for number := range 1 + c.options.Workers {
+	for number := range max(1, c.options.ControlPlanes) + c.options.Workers {
 		node, err := startNode(c.options.Dir, 1+number, programs)
 		if err != nil {
 			return err
@@ -97,7 +101,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.pushSystemImages(ctx); err != nil {
 		return err
 	}
-	if err := c.kubeadm(ctx, "certs all", "kubeconfig all", "etcd local", "control-plane all", "kubelet-start"); err != nil {
+	if err := c.writeControlPlanes(ctx); err != nil {
 		return err
 	}
 	for _, node := range c.Nodes {
@@ -115,6 +119,9 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 	if err := c.kubeadm(ctx, "upload-config all", "bootstrap-token"); err != nil {
+		return err
+	}
+	if err := c.markControlPlanes(ctx); err != nil {
 		return err
 	}
 	return c.startServices(ctx)
@@ -142,18 +149,27 @@ func (c *Cluster) ready(ctx context.Context) (bool, error) {
 
 // daemon starts a program that is to run until the cluster stops. Its log is in the node's /var/log.
 func (c *Cluster) daemon(node *Node, program string, args ...string) error {
+	return c.daemonUntil(context.WithoutCancel(c.running), node, program, args...)
+}
+
+// daemonUntil is daemon for a program that is killed when wanted ends.
+func (c *Cluster) daemonUntil(wanted context.Context, node *Node, program string, args ...string) error {
 	name := filepath.Base(program)
-	log, err := os.Create(node.Path("/var/log/" + name + ".log"))
+	log, err := os.OpenFile(node.Path("/var/log/"+name+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := node.Command(context.WithoutCancel(c.running), program, args...)
+	cmd := node.Command(wanted, program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	c.daemons.Go(func() { c.fail(fmt.Errorf("%s on %s ended: %w", name, node.Name, cmd.Wait())) })
+	c.daemons.Go(func() {
+		if err := cmd.Wait(); wanted.Err() == nil {
+			c.fail(fmt.Errorf("%s on %s ended: %w", name, node.Name, err))
+		}
+	})
 	return nil
 }
 

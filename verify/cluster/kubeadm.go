@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -12,7 +13,7 @@ import (
 	"github.com/kubecarry/kubecarry/verify/assemble"
 )
 
-// Files of the first node.
+// Files of a control-plane node.
 const (
 	KubeadmConfig = "/etc/kubeadm.yaml"
 	Kubeconfig    = "/etc/kubernetes/super-admin.conf"
@@ -37,7 +38,7 @@ kubernetesVersion: %[3]s
 imageRepository: "` + Registry + `"
 encryptionAlgorithm: ECDSA-P256
 networking: {serviceSubnet: ` + serviceNetwork + `}
----
+%[4]s---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
@@ -57,9 +58,13 @@ evictionHard: {nodefs.available: 0%%, nodefs.inodesFree: 0%%, imagefs.available:
 
 // kubeadm runs phases of `kubeadm init` on the first node.
 func (c *Cluster) kubeadm(ctx context.Context, phases ...string) error {
+	return c.Nodes[0].kubeadm(ctx, phases...)
+}
+
+func (n *Node) kubeadm(ctx context.Context, phases ...string) error {
 	for _, phase := range phases {
 		args := append(strings.Fields("init phase "+phase), "--config", KubeadmConfig)
-		if _, err := c.Nodes[0].Run(ctx, "kubeadm", args...); err != nil {
+		if _, err := n.Run(ctx, "kubeadm", args...); err != nil {
 			return err
 		}
 	}
@@ -69,8 +74,10 @@ func (c *Cluster) kubeadm(ctx context.Context, phases ...string) error {
 // pushSystemImages stores each image under the name that kubeadm will give it.
 func (c *Cluster) pushSystemImages(ctx context.Context) error {
 	first, programs := c.Nodes[0], c.options.Programs
-	if err := first.WriteFile(KubeadmConfig, fmt.Sprintf(kubeadmConfig, first.Address, first.Name, c.options.Version)); err != nil {
-		return err
+	for _, node := range c.ControlPlanes() {
+		if err := node.WriteFile(KubeadmConfig, fmt.Sprintf(kubeadmConfig, node.Address, node.Name, c.options.Version, c.sharedConfig())); err != nil {
+			return err
+		}
 	}
 	listed, err := first.Run(ctx, "kubeadm", "config", "images", "list", "--config", KubeadmConfig)
 	if err != nil {
@@ -113,15 +120,9 @@ func (c *Cluster) issueKubeconfig(ctx context.Context, node *Node, file string, 
 
 // startKubelet gives a worker what kubeadm gave the first node.
 func (c *Cluster) startKubelet(ctx context.Context, node *Node) error {
-	if node != c.Nodes[0] {
-		for _, file := range []string{kubeletConfig, authority} {
-			text, err := os.ReadFile(c.Nodes[0].Path(file))
-			if err != nil {
-				return err
-			}
-			if err := node.WriteFile(file, string(text)); err != nil {
-				return err
-			}
+	if !slices.Contains(c.ControlPlanes(), node) {
+		if err := c.copyFromFirst(node, kubeletConfig, authority); err != nil {
+			return err
 		}
 		if err := os.MkdirAll(node.Path(Manifests), 0o755); err != nil {
 			return err
@@ -130,5 +131,28 @@ func (c *Cluster) startKubelet(ctx context.Context, node *Node) error {
 			return err
 		}
 	}
-	return c.daemon(node, "kubelet", "--config", kubeletConfig, "--kubeconfig", kubeletKubeconfig, "--node-ip", node.Address)
+	return c.StartKubelet(node)
+}
+
+// StartKubelet undoes StopKubelet.
+func (c *Cluster) StartKubelet(node *Node) error {
+	wanted, stop := context.WithCancel(context.WithoutCancel(c.running))
+	c.kubelets[node] = stop
+	return c.daemonUntil(wanted, node, "kubelet", "--config", kubeletConfig, "--kubeconfig", kubeletKubeconfig, "--node-ip", node.Address)
+}
+
+// StopKubelet kills a node's kubelet. Its containers run on.
+func (c *Cluster) StopKubelet(node *Node) { c.kubelets[node]() }
+
+func (c *Cluster) copyFromFirst(node *Node, files ...string) error {
+	for _, file := range files {
+		text, err := os.ReadFile(c.Nodes[0].Path(file))
+		if err != nil {
+			return err
+		}
+		if err := node.WriteFile(file, string(text)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

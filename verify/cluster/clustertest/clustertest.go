@@ -1,4 +1,4 @@
-// Package clustertest gives slow tests a real one-node cluster. The environment names its parts,
+// Package clustertest gives slow tests a real cluster. The environment names its parts,
 // and scripts/slow-go-test.sh sets it:
 //
 //	KUBECARRY_BUILT  a built release, with its stock build beside it (out/1.37 and out/1.37-stock)
@@ -17,19 +17,25 @@ import (
 	"github.com/kubecarry/kubecarry/verify/cluster"
 )
 
-// Start runs the stock images, with no Services, until the test ends. A failed test keeps the logs.
+// Start runs the stock images on one node, with no Services, until the test ends. A failed test keeps the logs.
 func Start(tb testing.TB) *cluster.Cluster {
 	tb.Helper()
-	return start(tb, "-stock")
+	return start(tb, "-stock", 1)
 }
 
 // StartPatched is Start on the patched images.
 func StartPatched(tb testing.TB) *cluster.Cluster {
 	tb.Helper()
-	return start(tb, "")
+	return start(tb, "", 1)
 }
 
-func start(tb testing.TB, suffix string) *cluster.Cluster {
+// StartThree is Start with three control-plane nodes, behind haproxy.
+func StartThree(tb testing.TB) *cluster.Cluster {
+	tb.Helper()
+	return start(tb, "-stock", 3)
+}
+
+func start(tb testing.TB, suffix string, controlPlanes int) *cluster.Cluster {
 	tb.Helper()
 	built, programs := os.Getenv("KUBECARRY_BUILT"), os.Getenv("KUBECARRY_NODE")
 	if built == "" || programs == "" {
@@ -46,7 +52,7 @@ func start(tb testing.TB, suffix string) *cluster.Cluster {
 	}
 	release, err := images.ReadRelease(filepath.Clean(built) + suffix)
 	must(err)
-	options := cluster.Options{Version: release.Sources[0].Version}
+	options := cluster.Options{Version: release.Sources[0].Version, ControlPlanes: controlPlanes}
 	options.Images, err = cluster.ImagesOf(release)
 	must(err)
 	must(json.Unmarshal([]byte(programs), &options.Programs))
