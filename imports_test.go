@@ -24,6 +24,7 @@ var stages = [][]string{
 	{"internal/doctor"},
 	{"verify", "internal/stage/verify"},
 	{"internal/app/node"},
+	{"internal/app/rollout"},
 	{"internal/app/evidence", "internal/app/report", "internal/app/kit", "internal/app/cache"},
 	{"internal/app/pipeline"},
 	{"internal/app/cli"},

@@ -108,12 +108,16 @@ func staticComponents(names []string) ([]string, error) {
 
 // sourceFlags say which images to use. The function that it returns checks them.
 func sourceFlags(cmd *cobra.Command, versionUsage string) func() (swap.Source, error) {
+	return sourceFlagsWith(cmd, versionUsage, gateFlags(cmd))
+}
+
+// sourceFlagsWith is sourceFlags for a command that needs the gate for more.
+func sourceFlagsWith(cmd *cobra.Command, versionUsage string, checks *gateOptions) func() (swap.Source, error) {
 	flags := cmd.Flags()
 	from := flags.String("from", "", "the `source` of the images: REGISTRY/PREFIX, a bundle, or a folder such as out/1.37")
 	version := flags.String("version", "", versionUsage)
 	components := flags.StringSlice("component", nil, "only this `component` (default: all three)")
 	prefix := flags.String("name-prefix", string(swap.LoadedPrefix), "the `REGISTRY/PREFIX` under which manifests name the images of a bundle or a folder")
-	checks := gateFlags(cmd)
 	caFile := caFileFlag(cmd)
 
 	return func() (source swap.Source, err error) {

@@ -1,6 +1,7 @@
 package swap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -23,9 +24,10 @@ const LoadedPrefix images.Prefix = "kubecarry.invalid"
 type Source struct {
 	From       string // REGISTRY/PREFIX, a bundle, or a built release's folder
 	Registry   images.Registry
-	Components []string      // in the order of Components
-	Version    Version       // if it has no revision, the newest; if zero, the node's own
-	Prefix     images.Prefix // what manifests call the images of a bundle or a folder
+	Components []string       // in the order of Components
+	Version    Version        // if it has no revision, the newest; if zero, the node's own
+	Prefix     images.Prefix  // what manifests call the images of a bundle or a folder
+	Platform   build.Platform // of the node; if empty, this machine's
 
 	// Gate decides whether the images may be used, and returns what each of them, now believed, says of itself.
 	Gate func(context.Context, []images.Signed, progress.Func) ([]images.Origin, error)
@@ -147,7 +149,7 @@ func (s Source) verify(ctx context.Context, prefix images.Prefix, version Versio
 	}
 	// First, or the gate would complain of the evidence that the missing platform lacks.
 	for _, signed := range all {
-		if err := signed.CheckPlatform(build.Host); err != nil {
+		if err := signed.CheckPlatform(cmp.Or(s.Platform, build.Host)); err != nil {
 			return offer{}, err
 		}
 	}
