@@ -19,7 +19,7 @@ import (
 
 // Scenarios lists the package's proofs and guards.
 func Scenarios() []scenario.Scenario {
-	return []scenario.Scenario{refusal, burst, burstLateInformer, burstManyClients, burstTwoQuotas, noCharge, starvation, bystander}
+	return []scenario.Scenario{refusal, burst, burstLateInformer, burstManyClients, burstTwoQuotas, noCharge, starvation, bystander, share}
 }
 
 // lateInformer keeps every API server's view of the quotas behind the others' writes, which forces conflicts.
