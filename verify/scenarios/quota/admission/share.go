@@ -20,24 +20,46 @@ var share = scenario.Scenario{
 }
 
 func runShare(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
-	// Two stock servers split one quota's creates as unevenly as 1 to 9 for seconds at a time, so the shares of several
-	// quotas are added up. An API server has workers for five.
-	const namespaces, clientsEach, duration, fair = 4, 4, 10 * time.Second, 0.3
+	// Even two stock servers split the creates unevenly for seconds at a time, so a low share is measured for longer.
+	const rounds, fair = 3, 1.0 / 3
 	plane, err := env.StartBesideStock(ctx, controlplane.Config{APIServers: 2, ControllerManagers: 1, Relay: true})
 	if err != nil {
 		return scenario.Result{}, err
 	}
-	var busy [namespaces]string
-	for i := range busy {
-		if busy[i], err = namespaceUnder(ctx, plane, quotas{"busy": {"configmaps": "1000000"}}); err != nil {
-			return scenario.Result{}, err
-		}
-	}
 	if err := plane.DelayEtcd(slowQuotas); err != nil {
 		return scenario.Result{}, err
 	}
-
 	var created [2]atomic.Int64
+	part, all := 0.0, int64(0)
+	for round := 0; round < rounds && (part < fair || all < 200); round++ {
+		if err := compete(ctx, plane, created[:]); err != nil {
+			return scenario.Result{}, err
+		}
+		all = created[0].Load() + created[1].Load()
+		part = float64(created[0].Load()) / float64(max(all, 1))
+	}
+
+	conflicts, err := quotaConflicts(ctx, plane.APIServers[0])
+	if err != nil {
+		return scenario.Result{}, err
+	}
+	if conflicts < 20 || all < 200 {
+		return scenario.Result{}, fmt.Errorf("%d creates and %.0f conflicts are too few to judge by", all, conflicts)
+	}
+	return scenario.Result{Passed: part >= fair, Measured: fmt.Sprintf("%.0f%% of %d creates", 100*part, all)}, nil
+}
+
+// compete has clients of every API server create objects under a few new quotas, and counts them by server.
+func compete(ctx context.Context, plane *controlplane.Plane, created []atomic.Int64) error {
+	// An API server has workers for five namespaces at once.
+	const namespaces, clientsEach, duration = 4, 4, 10 * time.Second
+	var busy [namespaces]string
+	for i := range busy {
+		var err error
+		if busy[i], err = namespaceUnder(ctx, plane, quotas{"busy": {"configmaps": "1000000"}}); err != nil {
+			return err
+		}
+	}
 	var clients sync.WaitGroup
 	end := time.Now().Add(duration)
 	for server, client := range plane.Clients() {
@@ -52,15 +74,5 @@ func runShare(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 		}
 	}
 	clients.Wait()
-
-	conflicts, err := quotaConflicts(ctx, plane.APIServers[0])
-	if err != nil {
-		return scenario.Result{}, err
-	}
-	own, all := created[0].Load(), created[0].Load()+created[1].Load()
-	if conflicts < 20 || all < 200 {
-		return scenario.Result{}, fmt.Errorf("%d creates and %.0f conflicts are too few to judge by", all, conflicts)
-	}
-	part := float64(own) / float64(all)
-	return scenario.Result{Passed: part >= fair, Measured: fmt.Sprintf("%.0f%% of %d creates", 100*part, all)}, nil
+	return ctx.Err()
 }
