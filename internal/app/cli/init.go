@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +25,8 @@ func initCommand() *cobra.Command {
 		Args: one("the folder for the new kit"),
 	}
 	names, output := releasesFlag(cmd, "copy"), outputFlag(cmd)
-	empty := cmd.Flags().Bool("empty", false, "copy no patches")
+	empty := cmd.Flags().Bool("empty", false, "copy no patches, and pin no cloud provider that --cloud does not name")
+	clouds := cmd.Flags().StringSlice("cloud", nil, "pin only the provider of this `cloud`: aws, openstack (default: all, or with --empty none)")
 	label := cmd.Flags().String("label", "", "the `label` in its versions, as in v1.37.3+LABEL.1 (default: the folder's name)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		from, err := openKit(cmd)
@@ -47,13 +49,16 @@ func initCommand() *cobra.Command {
 		if _, err := releases[0].Relabel(n.Label); err != nil {
 			return usageError{err}
 		}
+		if len(own) == 0 && other != "" {
+			n.Releases = nil
+		}
+		if n.Clouds, err = providers(from.Kit, n.Releases, *clouds); err != nil {
+			return err
+		}
 		if other == "" {
 			announceKit(cmd, from.Kit, releases)
 			n, err = from.Copy(cmd.Context(), n)
 		} else {
-			if len(own) == 0 {
-				n.Releases = nil
-			}
 			n, err = withSession(cmd, from.Kit, func(w *kit.Session) (kit.New, error) { return w.CopyWith(cmd.Context(), n, other) })
 		}
 		if err != nil {
@@ -69,10 +74,26 @@ func initCommand() *cobra.Command {
 			}
 			printVerdicts(w, n.Rows)
 			printWaysOut(w, kit.Kit{Dir: n.Dir}, n.Rows)
-			printCommands(w, "Next, add a patch:", []string{kit.Kit{Dir: n.Dir}.Command("patches", "add", "FILE")})
+			made := kit.Kit{Dir: n.Dir}
+			printCommands(w, "Next, add a patch, or write one:", []string{
+				made.Command("patches", "add", "FILE"), made.Command("patches", "new", "NAME", "--release", n.Releases[len(n.Releases)-1].Name)})
 		})
 	}
 	return cmd
+}
+
+// providers gives the source of each cloud. One of the releases must pin it.
+func providers(k kit.Kit, releases []upstream.Release, clouds []string) (sources []string, err error) {
+	for _, name := range clouds {
+		if err := findSource(k, &name, false); err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(releases, func(r upstream.Release) bool { source, _ := r.Source(name); return kit.IsProvider(source) }) {
+			return nil, usagef("none of the releases to be copied has a cloud provider %s\nSee what each has: %s", name, k.Command("upstream", "list"))
+		}
+		sources = append(sources, name)
+	}
+	return sources, nil
 }
 
 // splitReleases takes out of the names a version of Kubernetes whose minor the kit lacks.

@@ -16,8 +16,8 @@ import (
 func kitCommands() []*cobra.Command {
 	return []*cobra.Command{
 		initCommand(),
-		group("patches", "Show, check and edit a kit's patches", patchesListCommand(), patchesAddCommand(), patchesBumpCommand(), patchesRemoveCommand(),
-			patchesCheckCommand(), patchesEditCommand(), patchesSaveCommand()),
+		group("patches", "Show, check and edit a kit's patches", patchesListCommand(), patchesAddCommand(), patchesNewCommand(), patchesBumpCommand(),
+			patchesRemoveCommand(), patchesRenameCommand(), patchesCheckCommand(), patchesEditCommand(), patchesSaveCommand()),
 		group("upstream", "Show and change a kit's pinned sources", upstreamListCommand(), upstreamPinCommand(), upstreamAddCommand(), upstreamRemoveCommand()),
 	}
 }

@@ -4,13 +4,11 @@ import (
 	"io"
 	"os"
 	"path"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/kubecarry/kubecarry/internal/app/kit"
-	"github.com/kubecarry/kubecarry/patches"
 )
 
 func patchesAddCommand() *cobra.Command {
@@ -31,9 +29,11 @@ func patchesAddCommand() *cobra.Command {
 		if err := findSource(k, source, true); err != nil {
 			return err
 		}
-		a := kit.Addition{Folder: *source, Name: strings.TrimSuffix(*name, ".patch")}
-		if a.Name != patches.Slug(a.Name, "") {
-			return usagef("%q cannot name a patch: use letters, digits and hyphens", *name)
+		a := kit.Addition{Folder: *source}
+		if *name != "" {
+			if a.Name, err = patchName(*name); err != nil {
+				return err
+			}
 		}
 		if *directory != "" {
 			a.Directory = path.Clean(*directory)

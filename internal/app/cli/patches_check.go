@@ -2,10 +2,13 @@ package cli
 
 import (
 	"io"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubecarry/kubecarry/internal/app/kit"
+	"github.com/kubecarry/kubecarry/upstream"
 )
 
 func patchesCheckCommand() *cobra.Command {
@@ -17,7 +20,7 @@ func patchesCheckCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	names, source, output := releasesFlag(cmd, "check"), sourceFlag(cmd), outputFlag(cmd)
-	against := cmd.Flags().String("against", "", "check this `version`, such as v1.36.8, as upstream pin would")
+	against := cmd.Flags().String("against", "", "check on this `version`, such as v1.36.8, or on the newest of a minor, such as 1.36")
 	cmd.Flag("source").DefValue = "all"
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -34,7 +37,7 @@ func patchesCheckCommand() *cobra.Command {
 		}
 		rows, err := withSession(cmd, opened.Kit, func(w *kit.Session) ([]kit.Row, error) {
 			if cmd.Flag("against").Changed {
-				move, err := moveTo(*against, *source, *names, releases)
+				move, err := moveAgainst(*against, *source, *names, releases)
 				if err != nil {
 					return nil, err
 				}
@@ -48,9 +51,15 @@ func patchesCheckCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var elsewhere []kit.Opened
+		if len(rows) == 0 {
+			if elsewhere, err = opened.Patched(); err != nil {
+				return err
+			}
+		}
 		err = output.print(cmd, rows, func(w io.Writer) {
 			if printVerdicts(w, rows); len(rows) == 0 {
-				_, _ = io.WriteString(w, "There are no patches to check.\n")
+				printUnchecked(w, opened.Kit, elsewhere)
 			}
 			if *against == "" && opened.Dir != "" {
 				printWaysOut(w, opened.Kit, rows)
@@ -62,4 +71,37 @@ func patchesCheckCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+var minorOnly = regexp.MustCompile(`^[vV]?1\.[1-9][0-9]*$`)
+
+// moveAgainst is moveTo for a check, in which --release says whose patches are tried on a version of Kubernetes.
+func moveAgainst(text, source string, names []string, releases []upstream.Release) (move kit.Move, err error) {
+	if source != upstream.Kubernetes {
+		return moveTo(text, source, names, releases)
+	}
+	move = kit.Move{Source: source, Version: "v" + strings.TrimLeft(text, "vV")}
+	if len(names) > 0 {
+		if move.From = releases[0].Name; len(releases) > 1 {
+			return move, usagef("with --against, give one --release: the one whose patches are to be checked")
+		}
+	}
+	if !minorOnly.MatchString(text) {
+		move.Version, err = versionOf(source, text)
+	}
+	return move, err
+}
+
+// printUnchecked speaks for a check that met no patch, and points at those that the kit has.
+func printUnchecked(w io.Writer, k kit.Kit, elsewhere []kit.Opened) {
+	if len(elsewhere) == 0 {
+		_, _ = io.WriteString(w, "There are no patches to check.\n")
+		return
+	}
+	var commands []string
+	for _, place := range elsewhere {
+		commands = append(commands, k.CommandFor(place.Release, place.Source, "patches", "check"))
+	}
+	_, _ = io.WriteString(w, "No patch was checked: the kit's patches are for another release or source.\n")
+	printCommands(w, "These check them, and each takes --against with a version of its source:", commands)
 }

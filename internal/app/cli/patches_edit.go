@@ -66,5 +66,9 @@ func printOpened(w io.Writer, k kit.Kit, opened kit.Opened) {
 		}
 		next = "Edit the files until they are as the patch should leave them, then run:"
 	}
+	if opened.New != "" {
+		fmt.Fprintf(w, "The message of %s goes in %s\n", opened.New, opened.Message)
+		next = "Make your change in the tree, with a test, and write the message. Then run:"
+	}
 	printCommands(w, next, []string{k.CommandFor(opened.Release, opened.Source, "patches", "save")})
 }

@@ -61,22 +61,6 @@ func (w *Session) Check(ctx context.Context, releases []upstream.Release, source
 	return rows, nil
 }
 
-// CheckAgainst judges the patches as Pin would, and changes nothing.
-func (w *Session) CheckAgainst(ctx context.Context, move Move) ([]Row, error) {
-	releases, err := upstream.List(w.Upstream)
-	if err != nil {
-		return nil, err
-	}
-	_, to, bases, err := w.prepare(ctx, releases, move)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.judge(ctx, patches.Options{Bases: bases, Lock: true}, to); err != nil {
-		return nil, err
-	}
-	return w.describe(ctx, to)
-}
-
 // judge gives the targets their steps. What conflicts is tried again, by a merge from a release that it fits.
 func (w *Session) judge(ctx context.Context, options patches.Options, all ...*target) error {
 	for _, t := range all {

@@ -15,11 +15,13 @@ import (
 // edited is a commit of the editor, which will be a patch.
 type edited struct {
 	name     string // "" for a new one
+	chosen   string // the name for a new one, if the user has given it
 	mail     patches.Mail
 	from, to string
 }
 
-// edits reads the editor's commits. While it is stopped, all that follows the last patch belongs to the stopped one.
+// edits reads the editor's commits. While it is stopped, all that follows the last patch belongs to the stopped one,
+// and likewise to one that Start has named.
 func (e *editor) edits(ctx context.Context, series patches.Series, report progress.Func) (commits []edited, err error) {
 	if err := e.look(ctx); err != nil {
 		return nil, err
@@ -61,6 +63,19 @@ func (e *editor) edits(ctx context.Context, series patches.Series, report progre
 			stopped.from = commits[own].from
 		}
 		return append(commits[:own], stopped), nil
+	}
+	if e.state.New != "" {
+		started := edited{chosen: e.state.New, from: parent, to: files}
+		if own < len(commits) {
+			started.from = commits[own].from
+		}
+		if changes, err := e.Changes(ctx, started.from, files); err != nil {
+			return nil, err
+		} else if len(changes) > 0 {
+			started.mail, err = e.newMessage(commits[own:])
+			return append(commits[:own], started), err
+		}
+		return nil, fmt.Errorf("no file has changed for the new patch %s, so nothing was saved\nMake the change in %s, and save again.", e.state.New, e.Dir)
 	}
 	loose, err := e.Changes(ctx, head, files)
 	if err == nil && len(loose) > 0 {

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing/fstest"
 
 	"github.com/gofrs/flock"
@@ -166,7 +167,8 @@ func (d *draft) commit(ctx context.Context) (Changed, error) {
 			j.Files, c.Written = append(j.Files, change{name, before, text}), append(c.Written, name)
 		}
 	}
-	j.Files, c.Written = append(j.Files, deletions...), slices.DeleteFunc(c.Written, isEditState)
+	isWork := func(name string) bool { return strings.HasPrefix(name, workFolder+"/") }
+	j.Files, c.Written, c.Deleted = append(j.Files, deletions...), slices.DeleteFunc(c.Written, isWork), slices.DeleteFunc(c.Deleted, isWork)
 	if err := ctx.Err(); err != nil {
 		return c, err
 	}

@@ -22,6 +22,8 @@ type Opened struct {
 	Upstream  []string        `json:"upstream,omitempty"`  // those that need none
 	Stopped   string          `json:"stopped,omitempty"`   // the patch that is in the files, with no commit yet
 	Conflicts []patches.Place `json:"conflicts,omitempty"` // of that patch
+	New       string          `json:"new,omitempty"`       // the patch that all further changes will make
+	Message   string          `json:"message,omitempty"`   // the file for the message of that patch
 	Unsaved   bool            `json:"unsaved"`             // it was open already, and is left as it was
 }
 
@@ -29,7 +31,7 @@ type Opened struct {
 type Editing struct {
 	Release upstream.Release
 	Source  string
-	Patch   string // to stop at, if any
+	Patch   string // to stop at, if any; for Start, the new one
 	Discard bool   // start again, though there are unsaved edits
 }
 
@@ -64,8 +66,7 @@ func (w *Session) Edit(ctx context.Context, what Editing) (Opened, error) {
 			return Opened{}, w.editedSince(e, t)
 		}
 		if what.Patch != "" && what.Patch != e.state.Stopped {
-			return Opened{}, fmt.Errorf("%s has unsaved edits\nSave them with: %s\nOr give them up with --discard.",
-				e.Dir, w.CommandFor(t.release.Name, t.source.Name, "patches", "save"))
+			return Opened{}, w.unsavedEdits(e, t)
 		}
 		return e.state.Opened, nil
 	}
@@ -110,6 +111,11 @@ func (w *Session) open(ctx context.Context, e *editor, t *target, stopAt string)
 	}
 	state.position = e.seen
 	return state.Opened, e.setState(state)
+}
+
+func (w *Session) unsavedEdits(e *editor, t *target) error {
+	return fmt.Errorf("%s has unsaved edits\nSave them with: %s\nOr give them up with --discard.",
+		e.Dir, w.CommandFor(t.release.Name, t.source.Name, "patches", "save"))
 }
 
 // editedSince is the error for a tree that the user has changed after kubecarry was interrupted in it.

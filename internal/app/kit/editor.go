@@ -91,7 +91,9 @@ func (k Kit) editor(release string, source upstream.Source) (*editor, error) {
 	if err != nil || e.state.Format != editFormat {
 		return nil, fmt.Errorf("%s is damaged, or from a newer kubecarry\nKeep what you need of %s, and delete that folder.", e.Path(stateFile), dir)
 	}
-	e.state.Dir = dir // the kit may have moved
+	if e.state.Dir = dir; e.state.New != "" { // the kit may have moved
+		e.state.Message = e.messageFile(e.state.New)
+	}
 	return e, nil
 }
 

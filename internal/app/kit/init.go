@@ -28,6 +28,7 @@ type New struct {
 	Label    string             `json:"label"`
 	Releases []upstream.Release `json:"releases"`
 	Empty    bool               `json:"empty"`              // with no patches
+	Clouds   []string           `json:"-"`                  // the sources of the providers to keep; by default all, and none if Empty
 	Rows     []Row              `json:"verdicts,omitempty"` // on a release that the other kit lacks
 }
 
@@ -40,12 +41,30 @@ func LabelFor(name string) string {
 	return label
 }
 
+// trimmed gives the release without the cloud providers that the new kit is not to have.
+func (n New) trimmed(release upstream.Release) upstream.Release {
+	for _, source := range release.Sources {
+		if IsProvider(source) && (n.Empty || n.Clouds != nil) && !slices.Contains(n.Clouds, source.Name) {
+			release = release.Without(source.Name)
+		}
+	}
+	return release
+}
+
+// IsProvider reports whether the source builds the controller manager of a cloud.
+func IsProvider(source upstream.Source) bool {
+	return source.Name != upstream.Kubernetes && slices.ContainsFunc(source.Components, func(c upstream.Component) bool { return c.Cloud != "" })
+}
+
 // Copy makes a new kit with releases of this one. The folder may hold other files, as a fresh git clone does.
 func (k Kit) Copy(ctx context.Context, n New) (New, error) {
 	if err := checkNoKit(n.Dir); err != nil {
 		return n, err
 	}
-	d := &draft{dir: n.Dir, releases: n.Releases, files: map[string][]byte{}}
+	d := &draft{dir: n.Dir, files: map[string][]byte{}}
+	for _, release := range n.Releases {
+		d.releases = append(d.releases, n.trimmed(release))
+	}
 	n.Releases = nil
 	for _, release := range d.releases {
 		release, err := release.Relabel(n.Label)

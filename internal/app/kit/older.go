@@ -31,7 +31,7 @@ func (w *Session) CopyWith(ctx context.Context, n New, version string) (New, err
 		return n, err
 	}
 	defer os.RemoveAll(dir)
-	if _, err := w.Copy(ctx, New{Dir: dir, Label: n.Label, Releases: releases, Empty: n.Empty}); err != nil {
+	if _, err := w.Copy(ctx, New{Dir: dir, Label: n.Label, Releases: releases, Empty: n.Empty, Clouds: n.Clouds}); err != nil {
 		return n, err
 	}
 	scratch := &Session{Cache: w.Cache, Progress: w.Progress}

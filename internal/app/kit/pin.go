@@ -21,6 +21,7 @@ type Move struct {
 	Source, Version string
 	Release         string // for another source than Kubernetes, whose version says it
 	Toolchain       string // if not the lock's
+	From            string // the release whose patches are carried over, if not the nearest
 
 	// Drop is asked, if set, whether the patches that are upstream should leave the release.
 	Drop func(names []string) bool
@@ -170,7 +171,7 @@ func (w *Session) prepare(ctx context.Context, releases []upstream.Release, move
 
 	from, bases = to, patches.Bases{}
 	for _, candidate := range byNearness(releases, to.release.Version()) {
-		if _, pinned := candidate.Source(move.Source); !pinned {
+		if _, pinned := candidate.Source(move.Source); !pinned || move.From != "" && move.From != candidate.Name {
 			continue
 		}
 		if from, err = w.targetOf(candidate, move.Source); err != nil {

@@ -1,11 +1,13 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -106,6 +108,9 @@ func (w *Session) Save(ctx context.Context, what Saving) (Saved, error) {
 	if d.files[path.Join(workFolder, t.release.Name, t.source.Name, ".git", stateFile)], err = json.Marshal(e.reopening()); err != nil {
 		return Saved{}, err
 	}
+	if e.state.New != "" {
+		d.files[path.Join(workFolder, t.release.Name, filepath.Base(e.state.Message))] = nil
+	}
 	var saved Saved
 	if saved.Result, err = w.finish(ctx, d, bases, after...); err != nil {
 		return Saved{}, err
@@ -178,7 +183,7 @@ func (w *Session) save(ctx context.Context, d *draft, e *editor, t *target, stac
 
 	switch {
 	case c.name == "":
-		c.name = d.unused(t.source.Name, p.Name)
+		c.name = d.unused(t.source.Name, cmp.Or(c.chosen, p.Name))
 		return d.insert(t.source.Name, c.name, text, releases, func(l patches.Listing) int {
 			for _, earlier := range slices.Backward(commits[:i]) {
 				if at := l.Index(earlier.name); at >= 0 {
