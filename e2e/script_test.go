@@ -13,16 +13,26 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kubecarry/kubecarry/internal/app/cli"
+	"github.com/kubecarry/kubecarry/internal/app/kit"
 	"github.com/kubecarry/kubecarry/internal/stage/verify/kwok"
 	"github.com/kubecarry/kubecarry/verify/etcd"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"kubecarry":             func() { os.Exit(cli.Main(os.Args[1:])) },
+		"kubecarry":             runKubecarry,
 		"pass-scenarios":        passScenarios,
 		"sigstore-kms-file-kms": kmsPlugin,
 	})
+}
+
+// runKubecarry takes its curated patches from the kit $CURATED, if a script names one: the real ones do not fit the
+// made-up Kubernetes.
+func runKubecarry() {
+	if dir := os.Getenv("CURATED"); dir != "" {
+		kit.Curated = ok(kit.Open(dir))
+	}
+	os.Exit(cli.Main(os.Args[1:]))
 }
 
 func TestScripts(t *testing.T) {

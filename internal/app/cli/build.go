@@ -48,6 +48,9 @@ func buildCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if !recipe.Stock {
+			warnOutdated(cmd, kit.Kit, release)
+		}
 		built, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) (images.Release, error) {
 			return b.Build(cmd.Context(), plan, *out, *key)
 		})

@@ -17,7 +17,7 @@ func kitCommands() []*cobra.Command {
 	return []*cobra.Command{
 		initCommand(),
 		group("patches", "Show, check and edit a kit's patches", patchesListCommand(), patchesAddCommand(), patchesNewCommand(), patchesBumpCommand(),
-			patchesRemoveCommand(), patchesRenameCommand(), patchesCheckCommand(), patchesEditCommand(), patchesSaveCommand()),
+			patchesRemoveCommand(), patchesRenameCommand(), patchesUpdateCommand(), patchesCheckCommand(), patchesEditCommand(), patchesSaveCommand()),
 		group("upstream", "Show and change a kit's pinned sources", upstreamListCommand(), upstreamPinCommand(), upstreamAddCommand(), upstreamRemoveCommand()),
 	}
 }
@@ -40,6 +40,16 @@ func announceKit(cmd *cobra.Command, k kit.Kit, releases []upstream.Release) {
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "using %s: %s\n", k.Title(), strings.Join(versions, ", "))
 	for _, warning := range k.Unlisted() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "note: %s\n", warning)
+	}
+	if cmd.Name() != updateCommandName {
+		warnOutdated(cmd, k, releases...)
+	}
+}
+
+// warnOutdated says if the releases carry curated patches that have a newer version.
+func warnOutdated(cmd *cobra.Command, k kit.Kit, releases ...upstream.Release) {
+	for _, warning := range k.Outdated(releases) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "note: %s\n", warning)
 	}
 }

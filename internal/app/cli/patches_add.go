@@ -4,17 +4,23 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/kubecarry/kubecarry/internal/app/kit"
+	"github.com/kubecarry/kubecarry/upstream"
 )
 
 func patchesAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "add FILE|FOLDER|URL|- ... [--kit DIR]",
+		Use:   "add FILE|FOLDER|URL|curated:NAME|- ... [--kit DIR]",
 		Short: "Add patches, a mailbox or a pull request to the end of a series, and give their verdicts",
+		Long: "Add patches, a mailbox or a pull request to the end of a series, and give their verdicts.\n\n" +
+			"curated:NAME adds one of kubecarry's own patches in its place, with those that it needs.\n" +
+			"See them with: kubecarry patches list --kit built-in",
 	}
 	names, source, output := releasesFlag(cmd, "add to"), sourceFlag(cmd), outputFlag(cmd)
 	name := cmd.Flags().String("name", "", "call the patch by this `name`, in place of its file's or its subject")
@@ -51,6 +57,9 @@ func patchesAddCommand() *cobra.Command {
 		} else if len(args) == 0 {
 			args = []string{"-"}
 		}
+		if slices.ContainsFunc(args, isCurated) {
+			return addCurated(cmd, k, args, a.Releases, output)
+		}
 		if a.Inputs, err = kit.ReadInputs(cmd.Context(), args, cmd.InOrStdin()); err != nil {
 			return err
 		}
@@ -61,6 +70,28 @@ func patchesAddCommand() *cobra.Command {
 		return output.print(cmd, result, func(w io.Writer) { printResult(w, k, result) })
 	}
 	return cmd
+}
+
+func isCurated(arg string) bool { return strings.HasPrefix(strings.ToLower(arg), kit.CuratedPrefix) }
+
+func addCurated(cmd *cobra.Command, k kit.Kit, args []string, releases []upstream.Release, output *output) error {
+	for _, flag := range []string{"name", "base", "directory", "source"} {
+		if cmd.Flag(flag).Changed {
+			return usagef("a curated patch takes no --%s: leave that out", flag)
+		}
+	}
+	var names []string
+	for _, arg := range args {
+		if !isCurated(arg) {
+			return usagef("add curated patches with one command, and %s with another", arg)
+		}
+		names = append(names, arg[len(kit.CuratedPrefix):])
+	}
+	result, err := withSession(cmd, k, func(w *kit.Session) (kit.Result, error) { return w.AddCurated(cmd.Context(), names, releases) })
+	if err != nil {
+		return err
+	}
+	return output.print(cmd, result, func(w io.Writer) { printResult(w, k, result) })
 }
 
 func interactive() bool { return term.IsTerminal(int(os.Stdin.Fd())) }

@@ -54,6 +54,7 @@ func verifyCommand() *cobra.Command {
 		if err := choose(&v, args, *components, *clouds); err != nil {
 			return err
 		}
+		warnOutdated(cmd, v.Kit.Kit, v.Release)
 		if *buildOnly {
 			prepared, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) (pipeline.Prepared, error) { return b.Prepare(cmd.Context(), v) })
 			if err != nil {

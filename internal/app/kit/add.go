@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/kubecarry/kubecarry/internal/app/kit/origin"
 	"github.com/kubecarry/kubecarry/internal/stage/patch/intake"
 	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/upstream"
@@ -51,6 +53,9 @@ func (w *Session) Add(ctx context.Context, a Addition) (Result, error) {
 		return Result{}, err
 	}
 	defer d.close()
+	if err := w.pinProvider(d, a.Folder, a.Releases); err != nil {
+		return Result{}, err
+	}
 	releases := d.current(a.Releases)
 	before, err := targets(w.Patches, releases, a.Folder)
 	if err != nil {
@@ -200,5 +205,5 @@ func (d *draft) insert(folder, name string, text []byte, releases []upstream.Rel
 	}
 	err := d.editSeries(folder, func(l patches.Listing) patches.Listing { return slices.Insert(l, where(l), line) })
 	d.files[file] = text
-	return err
+	return errors.Join(err, d.remember(name, origin.Edition{})) // an earlier patch of that name may have been deleted by hand
 }

@@ -13,6 +13,7 @@ import (
 
 	github "github.com/kubecarry/kubecarry/.github"
 	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/internal/app/kit/origin"
 	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/upstream"
 )
@@ -32,10 +33,13 @@ type New struct {
 	Rows     []Row              `json:"verdicts,omitempty"` // on a release that the other kit lacks
 }
 
+// ownLabel is in the versions of kubecarry's own builds.
+const ownLabel = "carry"
+
 // LabelFor makes a label of a folder's name. It is never that of kubecarry's own builds.
 func LabelFor(name string) string {
 	label := strings.NewReplacer(".", "-", "_", "-").Replace(strings.ToLower(patches.Slug(name, "")))
-	if _, err := (upstream.Release{}).Relabel(label); err != nil || label == "carry" {
+	if _, err := (upstream.Release{}).Relabel(label); err != nil || label == ownLabel {
 		return "local"
 	}
 	return label
@@ -126,6 +130,15 @@ func (k Kit) copyPatches(d *draft) error {
 			return line.File != "" && !slices.ContainsFunc(listed, func(l patches.Listed) bool { return l.Name == line.Name() })
 		}).Text()
 	}
+	h, err := k.holding(d.releases)
+	if err != nil {
+		return err
+	}
+	for _, p := range h.held {
+		if err := d.remember(p.name, p.base, p.releases()...); err != nil {
+			return err
+		}
+	}
 	recorded, err := patches.ReadMerges(k.Patches)
 	return errors.Join(err, d.record(slices.DeleteFunc(recorded, d.lapsed)))
 }
@@ -136,7 +149,7 @@ func checkNoKit(dir string) error {
 	} else if finished {
 		return fmt.Errorf("%s is a kit already: the command that was writing to it was interrupted, and that is now complete", dir)
 	}
-	for _, name := range []string{"upstream", "patches"} {
+	for _, name := range []string{"upstream", "patches", origin.File} {
 		if _, err := os.Lstat(path.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s is in the way\nGive a folder that holds no kit yet.", path.Join(dir, name))
 		}

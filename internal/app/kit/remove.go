@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubecarry/kubecarry/internal/app/kit/origin"
 	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/upstream"
 )
@@ -127,18 +128,24 @@ func (d *draft) except(folder, name string, releases []upstream.Release) error {
 func (d *draft) prune() error {
 	listed, _ := patches.List(d.patches(), d.releases) // as in Remove
 	for _, folder := range patchFolders(d.patches(), d.releases) {
+		var gone []string
 		if err := d.editSeries(folder, func(listing patches.Listing) patches.Listing {
 			return slices.DeleteFunc(listing, func(line patches.Line) bool {
 				stays := line.File == "" || !slices.Contains(d.dropped, line.Name()) ||
 					slices.ContainsFunc(d.carriers(folder), func(carrier string) bool { return !slices.Contains(line.Except, carrier) }) ||
 					slices.ContainsFunc(listed, func(p patches.Listed) bool { return slices.Contains(p.Needs, line.Name()) })
 				if !stays {
-					d.files[variant(folder, "", line.File)] = nil
+					d.files[variant(folder, "", line.File)], gone = nil, append(gone, line.Name())
 				}
 				return !stays
 			})
 		}); err != nil {
 			return err
+		}
+		for _, name := range gone {
+			if err := d.remember(name, origin.Edition{}); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubecarry/kubecarry/internal/app/kit/origin"
 	"github.com/kubecarry/kubecarry/internal/textfile"
 	"github.com/kubecarry/kubecarry/patches"
 )
@@ -35,6 +36,17 @@ func (w *Session) Rename(ctx context.Context, from, to string) (Changed, error) 
 	}
 	open, err := w.cleanEditors(ctx, all)
 	if err != nil {
+		return Changed{}, err
+	}
+	h, err := w.holding(d.releases)
+	if err != nil {
+		return Changed{}, err
+	}
+	var curated held // none for a patch of the user's own
+	if i := slices.IndexFunc(h.held, func(p held) bool { return p.name == from }); i >= 0 {
+		curated = h.held[i]
+	}
+	if err := errors.Join(d.remember(from, origin.Edition{}), d.remember(to, curated.base, curated.releases()...)); err != nil {
 		return Changed{}, err
 	}
 	if err := errors.Join(d.renameNeeds(from, to), d.renameFiles(folder, from, to)); err != nil {
