@@ -29,8 +29,8 @@ audit: bin/kubecarry ## list the images' known vulnerabilities, and sign the lis
 conformance: bin/kubecarry ## upstream's suite on the images, as root: RELEASE=1.37 [STAND_INS=1 | TEST_IMAGES=] [FOCUS=] [KUBECONFIG= [YES=1]] [KEY=] [OUT=]
 	@$(kubecarry) conformance $(release) $(call flag,stand-ins,STAND_INS) $(call flag,test-images,TEST_IMAGES) $(call flag,focus,FOCUS) $(call typed,kubeconfig,KUBECONFIG) $(call typed,yes,YES) $(call flag,key,KEY)
 
-push: bin/kubecarry ## push a built release: RELEASE=1.37 REGISTRY=registry.example.com/k8s [CA_FILE=] [OUT=]
-	@$(kubecarry) images push $(release) -- $(call quote,REGISTRY)
+push: bin/kubecarry ## push a built release: RELEASE=1.37 REGISTRY=registry.example.com/k8s [KEY=] [CA_FILE=] [OUT=]
+	@$(kubecarry) images push $(release) $(call flag,key,KEY) -- $(call quote,REGISTRY)
 
 release: registry build verify conformance push ## all four, up to the first failure: RELEASE=1.37 REGISTRY=, and their options
 

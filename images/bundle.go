@@ -29,7 +29,7 @@ func (r Release) bundleNames(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, evidence, err := r.open(&key)
+	all, evidence, err := r.open()
 	if err != nil {
 		return nil, err
 	}

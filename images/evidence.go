@@ -3,12 +3,12 @@ package images
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sigstore/cosign/v2/pkg/oci"
 
@@ -24,11 +24,7 @@ func (r Release) evidence() evidencedir.Dir {
 // Attest signs a statement and stores it under name, in place of any that had the name.
 // From then on, Open attaches it to the images that it is about.
 func (r Release) Attest(ctx context.Context, name string, statement attest.Statement, key sign.Key) error {
-	text, err := json.Marshal(statement)
-	if err != nil {
-		return err
-	}
-	envelope, err := key.Attest(ctx, statement.PredicateType, text)
+	envelope, err := attestWith(ctx, key, statement)
 	if err != nil {
 		return err
 	}
@@ -47,7 +43,7 @@ func (s Signed) Unverified(predicateType string) ([]attest.Statement, error) {
 }
 
 func (s Signed) statements(predicateType string, trusted func(oci.Signature) bool) ([]attest.Statement, error) {
-	envelopes, err := listAttached(s.attached[attachmentTag(s.Digest, attestations)])
+	envelopes, err := s.attached.list(attachmentTag(s.Digest, attestations))
 	if err != nil {
 		return nil, s.readFailure(err)
 	}
@@ -68,20 +64,27 @@ func (r Release) readEvidence() ([]evidencedir.Envelope, error) {
 	switch {
 	case damaged && r.bundle != "":
 		return nil, fmt.Errorf("%s in %s is damaged: %w\nCopy the bundle again.", path.Join(EvidenceDir, damage.File), r.bundle, damage.Err)
+	case damaged && strings.HasPrefix(damage.File, "revoked"):
+		return nil, fmt.Errorf("%s is damaged: %w\nIt held a revocation. Restore it, or delete it and revoke those images again.",
+			filepath.Join(r.Dir, EvidenceDir, damage.File), damage.Err)
 	case damaged:
 		return nil, fmt.Errorf("%s is damaged: %w\nDelete it, and run its tests again.", filepath.Join(r.Dir, EvidenceDir, damage.File), damage.Err)
 	}
 	return all, err
 }
 
-// attachEvidence attaches what has been attested about the images, by key unless that is nil, and lists the files
-// that it took.
-func (r Release) attachEvidence(key *sign.PublicKey, images ...Signed) (names []string, err error) {
+// attachEvidence attaches what any key has attested about the images. It lists the files that travel with them: those,
+// and every revocation, so that a site learns of those of earlier builds.
+func (r Release) attachEvidence(images ...Signed) (names []string, err error) {
 	stored, err := r.readEvidence()
 	if err != nil || len(stored) == 0 {
 		return nil, err
 	}
-	ctx := context.Background() // checking a signature does not wait
+	for _, s := range stored {
+		if isRevocation(s.Signature) {
+			names = append(names, path.Join(EvidenceDir, s.File))
+		}
+	}
 	for _, image := range images {
 		digests, err := Digests(image.Index)
 		if err != nil {
@@ -89,26 +92,15 @@ func (r Release) attachEvidence(key *sign.PublicKey, images ...Signed) (names []
 		}
 		for _, digest := range digests {
 			for _, s := range stored {
-				if !s.Statement.IsAbout(digest) || key != nil && key.Check(ctx, s.Signature, digest) != nil {
-					continue
+				if s.Statement.IsAbout(digest) {
+					image.attached.add(attachmentTag(digest, attestations), s.Signature)
+					names = append(names, path.Join(EvidenceDir, s.File))
 				}
-				if err := image.attach(attachmentTag(digest, attestations), s.Signature); err != nil {
-					return nil, fmt.Errorf("%s: %w", image.Name, err)
-				}
-				names = append(names, path.Join(EvidenceDir, s.File))
 			}
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
-}
-
-func (s Signed) attach(tag string, envelope oci.Signature) error {
-	list, err := listAttached(s.attached[tag])
-	if err == nil {
-		s.attached[tag], err = attachment(append(list, envelope))
-	}
-	return err
 }
 
 // AddUnsignedFailure records that the image has failed a test. From then on, Open lists it in UnsignedFailures.

@@ -8,14 +8,22 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
-
-	"github.com/kubecarry/kubecarry/images/sign"
-	"github.com/kubecarry/kubecarry/internal/stage/images/registry"
 )
+
+// pathLike keeps a mistyped file from being looked up as a host.
+var pathLike = regexp.MustCompile(`^[./~]|^[^/]*\.(tar|tgz|gz|zst|bundle|json)$`)
+
+// AsPrefix reports whether target can only mean REGISTRY/PREFIX: it has that form, and is no file or folder.
+func AsPrefix(target string) (Prefix, bool) {
+	_, missing := os.Stat(target)
+	prefix, err := ParsePrefix(target)
+	return prefix, missing != nil && err == nil && !pathLike.MatchString(target)
+}
 
 // With runs work on the images that target names: a bundle, or whatever Open takes.
 func (r Registry) With(ctx context.Context, target string, work func([]Signed) error) error {
@@ -51,15 +59,11 @@ func (r Registry) Open(ctx context.Context, target string) ([]Signed, error) {
 		return nil, fmt.Errorf("%s is neither a folder nor a whole image reference\n"+
 			"Give a folder such as out/1.37, a bundle, or REGISTRY/PREFIX/COMPONENT:TAG.", target)
 	}
-	connection, err := r.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s, err := connection.pull(ref)
+	s, err := r.pull(ctx, ref)
 	// The parser drops the tag of NAME:TAG@DIGEST, though people and kubeadm read the version from it.
 	named, _, _ := strings.Cut(target, "@")
 	s.Component, s.Tag, _ = strings.Cut(path.Base(named), ":")
-	return []Signed{s}, registry.Explain(err, ref.Context().Registry)
+	return []Signed{s}, err
 }
 
 // readWithEvidence is ReadLayout, which takes in the evidence too if dir is an image of a built release,
@@ -83,7 +87,7 @@ func readWithEvidence(dir string) (Signed, error) {
 		if errors.Is(err, fs.ErrNotExist) && filepath.Base(filepath.Dir(layout)) != ImagesDir {
 			continue
 		}
-		if _, err := release.attachEvidence(nil, s); err != nil {
+		if _, err := release.attachEvidence(s); err != nil {
 			return s, err
 		}
 		if err := release.attachUnsigned(&s); err != nil {
@@ -96,12 +100,12 @@ func readWithEvidence(dir string) (Signed, error) {
 // Open opens the release's images, in the order of Images, with the evidence that any key has signed for them.
 // The key in the folder has no say in that: Attested takes what the caller's own key has signed.
 func (r Release) Open() ([]Signed, error) {
-	all, _, err := r.open(nil)
+	all, _, err := r.open()
 	return all, err
 }
 
-// open is Open with only the evidence of a key, unless that is nil. It lists the files that it took.
-func (r Release) open(key *sign.PublicKey) (all []Signed, evidence []string, err error) {
+// open is Open, and lists the files of evidence that travel with the images.
+func (r Release) open() (all []Signed, evidence []string, err error) {
 	if len(r.Images) == 0 {
 		return nil, nil, fmt.Errorf("%s holds only binaries, and no image\nBuild the release again, with a --base or another component.", r.Dir)
 	}
@@ -121,7 +125,7 @@ func (r Release) open(key *sign.PublicKey) (all []Signed, evidence []string, err
 		}
 		all = append(all, s)
 	}
-	if evidence, err = r.attachEvidence(key, all...); err != nil {
+	if evidence, err = r.attachEvidence(all...); err != nil {
 		return nil, nil, err
 	}
 	return all, evidence, nil

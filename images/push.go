@@ -1,9 +1,7 @@
 package images
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/sigstore/cosign/v2/pkg/oci"
 
-	"github.com/kubecarry/kubecarry/images/attest"
 	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/stage/images/evidencedir"
 	"github.com/kubecarry/kubecarry/internal/stage/images/registry"
@@ -61,6 +58,12 @@ type Pushed struct {
 // Push copies a built release to a registry.
 // No tag is written before every image is in place with its signatures, and a second run does only what is left.
 func (r Registry) Push(ctx context.Context, release Release, prefix Prefix) ([]Pushed, error) {
+	return r.PushAndSign(ctx, release, prefix)
+}
+
+// PushAndSign is Push, which also has each of the signers sign the images under the names that they get.
+// podman and CRI-O take no other signature. Each signer must have signed the images already.
+func (r Registry) PushAndSign(ctx context.Context, release Release, prefix Prefix, signers ...sign.Key) ([]Pushed, error) {
 	connection, err := r.open(ctx)
 	if err != nil {
 		return nil, err
@@ -69,27 +72,40 @@ func (r Registry) Push(ctx context.Context, release Release, prefix Prefix) ([]P
 	if err != nil {
 		return nil, err
 	}
-	all, _, err := release.open(&key)
+	all, err := release.Open()
 	if err != nil {
 		return nil, err
 	}
-	var uploads []upload
+	evidence, err := release.readEvidence()
+	if err != nil {
+		return nil, err
+	}
+	connection.Pushing = true
+	keys := key.Each()
+	for _, signer := range signers {
+		keys = append(keys, signer.PublicKey)
+	}
+	var uploads []*upload
 	var pushed []Pushed
 	for i, image := range all {
 		repository, err := prefix.repository(release.Images[i].Component)
 		if err != nil {
 			return nil, err
 		}
-		uploads = append(uploads, upload{connection, image, repository, key, release.Stock})
+		uploads = append(uploads, &upload{
+			publisher: publisher{connection, repository, keys}, image: image, key: key, signers: signers, stock: release.Stock, evidence: evidence,
+		})
 		pushed = append(pushed, Pushed{release.Images[i], string(prefix) + "/" + release.Images[i].String()})
 	}
 	for _, step := range []struct {
 		stage string
-		do    func(upload, context.Context) error
-	}{{"checking", upload.check}, {"pushing", upload.content}, {"tagging", upload.tag}} {
+		do    func(*upload, context.Context) error
+	}{{"checking", (*upload).check}, {"pushing", (*upload).content}, {"tagging", (*upload).tag}} {
 		for _, u := range uploads {
 			r.Progress.Stage("%s %s", step.stage, u.repository.Tag(u.image.Tag))
-			if err := step.do(u, ctx); err != nil {
+			if err := step.do(u, ctx); registry.IsNoRepository(err) {
+				return nil, missingRepositories(u, uploads)
+			} else if err != nil {
 				return nil, registry.Explain(err, u.repository.Registry)
 			}
 		}
@@ -97,31 +113,69 @@ func (r Registry) Push(ctx context.Context, release Release, prefix Prefix) ([]P
 	return pushed, nil
 }
 
-// upload is one image on its way to a repository.
-type upload struct {
-	session
-	image      Signed
-	repository name.Repository
-	key        sign.PublicKey
-	stock      bool
+// missingRepositories explains a registry that does not create a repository on the first push.
+func missingRepositories(refused *upload, all []*upload) error {
+	var names, commands string
+	for _, u := range all {
+		if _, err := remote.Get(u.repository.Tag(u.image.Tag), u.Options...); u == refused || registry.IsNoRepository(err) {
+			names += "\n  " + u.repository.RepositoryStr()
+			commands += "\n  aws ecr create-repository --repository-name " + u.repository.RepositoryStr()
+		}
+	}
+	return fmt.Errorf("%s does not create a repository on a push, and lacks these:%s\nCreate them, and run this again. On Amazon ECR:%s",
+		refused.repository.Registry, names, commands)
 }
 
-func (u upload) check(ctx context.Context) error {
-	if _, err := u.tagged(); err != nil {
+// upload is one image on its way to a repository.
+type upload struct {
+	publisher
+	image    Signed
+	key      sign.PublicKey // the release's own
+	signers  []sign.Key
+	stock    bool
+	evidence []evidencedir.Envelope // all of the release's
+}
+
+func (u *upload) check(ctx context.Context) error {
+	// Quay denies that a repository is missing. If access is truly denied, the upload says so, and tag looks again.
+	there, err := u.tagged()
+	if err != nil && !registry.IsDenied(err) {
 		return err
 	}
-	_, err := u.image.Verify(ctx, u.key)
+	if _, err := u.image.Verify(ctx, u.key); err != nil {
+		return err
+	}
+	if there {
+		if err := u.noteRevoked(ctx); err != nil {
+			return err
+		}
+	}
+	for _, signer := range u.signers {
+		if err := u.image.CheckSignature(ctx, signer.PublicKey); err != nil {
+			return err
+		}
+		if err := u.image.signInto(ctx, u.image.attached, signer, u.image.Component, u.repository.Tag(u.image.Tag).String()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteRevoked tells of a revocation that only the registry may know of. The push does not undo it.
+func (u *upload) noteRevoked(ctx context.Context) error {
+	there, err := u.stored(u.repository, u.image.Digest, revocations)
+	if slices.ContainsFunc(there.all(), madeBy(ctx, sign.AnyOf(u.keys...), u.image.Digest)) {
+		u.settings.Progress.Note("%s is revoked in the registry, and stays so", u.repository.Tag(u.image.Tag))
+	}
 	return err
 }
 
 // tagged reports whether the tag names our image already, and fails if it names another.
-func (u upload) tagged() (bool, error) {
+func (u *upload) tagged() (bool, error) {
 	tag := u.repository.Tag(u.image.Tag)
-	there, err := remote.Get(tag, u.Options...)
+	there, err := u.Find(tag)
 	switch {
-	case registry.IsNotFound(err):
-		return false, nil
-	case err != nil:
+	case err != nil || there == nil:
 		return false, err
 	case there.Digest != u.image.Digest:
 		return false, &TagTakenError{Tag: tag.String(), Theirs: there.Digest, Ours: u.image.Digest, Stock: u.stock}
@@ -129,89 +183,23 @@ func (u upload) tagged() (bool, error) {
 	return true, nil
 }
 
-func (u upload) content(ctx context.Context) error {
+func (u *upload) content(ctx context.Context) error {
 	if err := remote.WriteIndex(u.repository.Digest(u.image.Digest.String()), u.image.Index, u.Options...); err != nil {
 		return err
 	}
-	digests, err := Digests(u.image.Index)
-	if err != nil {
-		return err
-	}
-	for _, digest := range digests {
-		for _, kind := range []string{signatures, attestations} {
-			if err := u.attach(ctx, digest, attachmentTag(digest, kind)); err != nil {
+	// The registry may hold an earlier revision, and its nodes learn in no other way that it was revoked.
+	for _, envelope := range u.evidence {
+		if component, digest, is := revokedIndex(envelope.Statement); is && component == u.image.Component && digest != u.image.Digest {
+			if _, err := u.store(ctx, digest, revocations, []oci.Signature{envelope.Signature}); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
-}
-
-// attach adds our signatures to those in the registry, unless our key has made the same claim there before.
-func (u upload) attach(ctx context.Context, digest v1.Hash, tag string) error {
-	ours, err := listAttached(u.image.attached[tag])
-	if err != nil {
-		return err
-	}
-	there, err := u.attached(u.repository, tag)
-	if err != nil {
-		return err
-	}
-	theirs, err := listAttached(there)
-	if err != nil {
-		return err
-	}
-	var mine []int // of theirs
-	for i, earlier := range theirs {
-		if claim, err := sign.Claim(earlier); err == nil && u.key.Check(ctx, earlier, digest) == nil {
-			mine = append(mine, i)
-			ours = slices.DeleteFunc(ours, func(s oci.Signature) bool {
-				again, _ := sign.Claim(s) // Verify has read it
-				return bytes.Equal(claim, again)
-			})
-		}
-	}
-	if len(ours) == 0 {
-		return nil
-	}
-	merged, err := attachment(append(makeRoom(theirs, mine, ours), ours...))
-	if err != nil {
-		return err
-	}
-	return remote.Write(u.repository.Tag(tag), merged, u.Options...)
-}
-
-// maxEarlier bounds our key's attestations of one type. Each run of verify makes another, and past maxAttached
-// no tool would verify the image.
-const maxEarlier = 10
-
-// makeRoom drops from there the oldest of mine, which are indexes into it, if their type is among those being added.
-// No earlier VEX document of kubecarry's stays, because a scanner may believe any of them. Those of other tools all do.
-func makeRoom(there []oci.Signature, mine []int, adding []oci.Signature) []oci.Signature {
-	seen := map[string]int{}
-	for _, envelope := range adding {
-		if statement, _ := evidencedir.StatementOf(envelope); statement.PredicateType != "" {
-			seen[statement.PredicateType] = 0
-		}
-	}
-	for _, i := range slices.Backward(mine) {
-		statement, _ := evidencedir.StatementOf(there[i])
-		if n, added := seen[statement.PredicateType]; added {
-			drop := n >= maxEarlier
-			if seen[statement.PredicateType]++; statement.PredicateType == attest.VEXType {
-				var document struct{ Tooling string }
-				drop = json.Unmarshal(statement.Predicate, &document) == nil && document.Tooling == attest.VEXTooling
-			}
-			if drop {
-				there = slices.Delete(there, i, i+1)
-			}
-		}
-	}
-	return there
+	return u.publish(ctx, u.image)
 }
 
 // tag looks once more, since the upload may have taken minutes.
-func (u upload) tag(context.Context) error {
+func (u *upload) tag(context.Context) error {
 	if done, err := u.tagged(); done || err != nil {
 		return err
 	}

@@ -22,29 +22,38 @@ type Registry struct {
 	Progress progress.Func
 	// OnePlatform lets Open take an image that has no index. It gets an index of its own, which nothing has signed.
 	OnePlatform bool
+	// SkipLayers keeps Verify from downloading layers. It is for images that a container runtime will pull by their
+	// digest, hashing each layer itself. Images in a folder or a bundle are always checked whole.
+	SkipLayers bool
 }
 
 // session is a Registry, ready for requests.
 type session struct {
 	registry.Client
-	onePlatform bool
+	settings Registry
+	noted    map[string]bool
 }
 
 func (r Registry) open(ctx context.Context) (session, error) {
 	client, err := registry.NewClient(ctx, r.CAFile, r.Progress)
-	return session{client, r.OnePlatform}, err
+	return session{client, r, map[string]bool{}}, err
 }
 
-// attached fetches what is stored under an attachment's tag, or nil.
-func (s session) attached(repository name.Repository, tag string) (v1.Image, error) {
-	image, err := remote.Image(repository.Tag(tag), s.Options...)
-	switch {
-	case registry.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, err
+// noteOnce leaves out a note that differs from an earlier one only in its arguments.
+func (s session) noteOnce(format string, args ...any) {
+	if !s.noted[format] {
+		s.noted[format] = true
+		s.settings.Progress.Note(format, args...)
 	}
-	return fetchOnce(image), nil
+}
+
+func (r Registry) pull(ctx context.Context, ref name.Reference) (Signed, error) {
+	connection, err := r.open(ctx)
+	if err != nil {
+		return Signed{}, err
+	}
+	s, err := connection.pull(ref)
+	return s, registry.Explain(err, ref.Context().Registry)
 }
 
 func (s session) pull(ref name.Reference) (Signed, error) {
@@ -55,25 +64,16 @@ func (s session) pull(ref name.Reference) (Signed, error) {
 	if err != nil {
 		return Signed{}, err
 	}
-	if !found.MediaType.IsIndex() && !s.onePlatform {
+	if !found.MediaType.IsIndex() && !s.settings.OnePlatform {
 		return Signed{}, fmt.Errorf("%s is the image of one platform\nGive the reference of its index, as `kubecarry build` prints it.", ref)
 	}
-	signed := Signed{Name: ref.String(), Digest: found.Digest, attached: map[string]v1.Image{}}
+	signed := Signed{Name: ref.String(), Digest: found.Digest, repository: new(ref.Context()), skipLayers: s.settings.SkipLayers}
 	if signed.Index, err = indexOf(found); err != nil {
 		return Signed{}, err
 	}
 	digests, err := Digests(signed.Index)
-	if err != nil {
-		return Signed{}, err
-	}
-	for _, digest := range digests {
-		for _, tag := range []string{attachmentTag(digest, signatures), attachmentTag(digest, attestations)} {
-			if signed.attached[tag], err = s.attached(ref.Context(), tag); err != nil {
-				return Signed{}, err
-			}
-		}
-	}
-	return signed, nil
+	signed.attached = s.attachments(ref.Context(), digests...)
+	return signed, err
 }
 
 func indexOf(found *remote.Descriptor) (v1.ImageIndex, error) {
@@ -140,13 +140,9 @@ func (r Registry) Fetch(ctx context.Context, prefix Prefix, component, tag strin
 	if err != nil {
 		return Signed{}, err
 	}
-	connection, err := r.open(ctx)
-	if err != nil {
-		return Signed{}, err
-	}
-	s, err := connection.pull(repository.Tag(tag))
+	s, err := r.pull(ctx, repository.Tag(tag))
 	s.Component, s.Tag = component, tag
-	return s, registry.Explain(err, repository.Registry)
+	return s, err
 }
 
 // Unverified opens someone else's image, for this machine's platform. It checks no signature.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/sigstore/cosign/v2/pkg/oci"
 
@@ -17,16 +18,6 @@ import (
 	"github.com/kubecarry/kubecarry/internal/stage/images/evidencedir"
 	"github.com/kubecarry/kubecarry/internal/stage/images/registry"
 )
-
-// The endings of the tags under which cosign keeps what belongs to a digest.
-const (
-	signatures   = ".sig"
-	attestations = ".att"
-)
-
-func attachmentTag(digest v1.Hash, kind string) string {
-	return digest.Algorithm + "-" + digest.Hex + kind
-}
 
 // Tag is the image tag for a version. A tag cannot hold a plus sign.
 func Tag(version string) string { return strings.ReplaceAll(version, "+", "_") }
@@ -42,37 +33,36 @@ type Signed struct {
 	InRelease        bool     // so Component is not merely a repository's name, which its owner chose freely
 	UnsignedFailures []string // of runs whose results could not be signed; only a built release's folder has any
 
-	attached map[string]v1.Image // by attachmentTag
+	attached   attachments
+	repository *name.Repository // if it is in a registry
+	skipLayers bool             // whoever fetches them will hash them
 }
 
 // Sign signs the index and each of its images, and attaches the statements to all of them,
 // so that a policy holds whether it sees the index or the image that a node pulled.
 func Sign(ctx context.Context, index v1.ImageIndex, about attest.Image, statements []attest.Statement, key sign.Key) (Signed, error) {
-	s := Signed{Name: about.Component, Tag: Tag(about.Version), Digest: about.Digests[0], Index: index, attached: map[string]v1.Image{}}
-	var envelopes []oci.Signature
+	s := Signed{Name: about.Component, Tag: Tag(about.Version), Digest: about.Digests[0], Index: index, attached: attachments{}}
 	for _, statement := range statements {
-		text, err := json.Marshal(statement)
+		envelope, err := attestWith(ctx, key, statement)
 		if err != nil {
 			return Signed{}, err
 		}
-		envelope, err := key.Attest(ctx, statement.PredicateType, text)
-		if err != nil {
-			return Signed{}, err
+		for _, digest := range about.Digests {
+			s.attached.add(attachmentTag(digest, attestations), envelope)
 		}
-		envelopes = append(envelopes, envelope)
 	}
-	for _, digest := range about.Digests {
-		signed, err := key.Sign(ctx, about.Component, digest)
-		if err != nil {
-			return Signed{}, err
-		}
-		for kind, list := range map[string][]oci.Signature{signatures: {signed}, attestations: envelopes} {
-			if s.attached[attachmentTag(digest, kind)], err = attachment(list); err != nil {
-				return Signed{}, err
-			}
-		}
+	if err := s.signInto(ctx, s.attached, key, about.Component, about.Component); err != nil {
+		return Signed{}, err
 	}
 	return s, nil
+}
+
+func attestWith(ctx context.Context, key sign.Key, statement attest.Statement) (oci.Signature, error) {
+	text, err := json.Marshal(statement)
+	if err != nil {
+		return nil, err
+	}
+	return key.Attest(ctx, statement.PredicateType, text)
 }
 
 // Digests lists the digest of the index, then those of its images.
@@ -102,7 +92,7 @@ type Origin struct {
 
 // Origin reads the labels and the provenance without checking who wrote them. Verify checks.
 func (s Signed) Origin() (Origin, error) {
-	envelopes, err := listAttached(s.attached[attachmentTag(s.Digest, attestations)])
+	envelopes, err := s.attached.list(attachmentTag(s.Digest, attestations))
 	if err == nil {
 		var origin Origin
 		if origin, err = s.origin(envelopes); err == nil {

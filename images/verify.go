@@ -10,7 +10,6 @@ import (
 
 	"github.com/kubecarry/kubecarry/images/attest"
 	"github.com/kubecarry/kubecarry/images/sign"
-	"github.com/kubecarry/kubecarry/internal/stage/images/evidencedir"
 	"github.com/kubecarry/kubecarry/internal/stage/images/pack"
 	"github.com/kubecarry/kubecarry/internal/stage/images/registry"
 )
@@ -43,7 +42,7 @@ func (s Signed) Verify(ctx context.Context, key sign.PublicKey) (Origin, error) 
 
 // CheckSignature checks only that key signed the index, as a second signer does with `cosign sign`.
 func (s Signed) CheckSignature(ctx context.Context, key sign.PublicKey) error {
-	_, err := s.trusted(ctx, key, s.Digest, signatures)
+	err := s.signedBy(ctx, key, s.Digest)
 	if err != nil && !registry.IsReadError(err) && key.Name != "" {
 		err = fmt.Errorf("%w; the key is %s", err, key.Name)
 	}
@@ -65,7 +64,7 @@ func (s Signed) verify(ctx context.Context, key sign.PublicKey) (Origin, error) 
 	if err := checkBytes("index", s.Digest, s.Index.RawManifest); err != nil {
 		return Origin{}, err
 	}
-	if _, err := s.trusted(ctx, key, s.Digest, signatures); err != nil {
+	if err := s.signedBy(ctx, key, s.Digest); err != nil {
 		return Origin{}, err
 	}
 	images, err := platformImages(s.Index)
@@ -73,36 +72,49 @@ func (s Signed) verify(ctx context.Context, key sign.PublicKey) (Origin, error) 
 		return Origin{}, err
 	}
 	for _, image := range images {
-		if _, err = s.trusted(ctx, key, image.descriptor.Digest, signatures); err == nil {
+		if err = s.signedBy(ctx, key, image.descriptor.Digest); err == nil && s.skipLayers {
+			_, err = checkManifest(image)
+		} else if err == nil {
 			err = checkBlobs(image)
 		}
 		if err != nil {
 			return Origin{}, fmt.Errorf("%s: %w", image.platform, err)
 		}
 	}
-	envelopes, err := s.trusted(ctx, key, s.Digest, attestations)
+	envelopes, err := s.trusted(ctx, key, s.Digest, attestations, sign.IsAttestation)
 	if err != nil {
 		return Origin{}, err
 	}
-	if !slices.ContainsFunc(envelopes, func(envelope oci.Signature) bool {
-		statement, err := evidencedir.StatementOf(envelope)
-		return err == nil && statement.PredicateType == attest.SBOMType
-	}) {
+	if !slices.ContainsFunc(envelopes, func(envelope oci.Signature) bool { return typeOf(envelope) == attest.SBOMType }) {
 		return Origin{}, fmt.Errorf("this key has attested no SBOM for %s", s.Digest)
 	}
 	return s.origin(envelopes)
 }
 
-// trusted returns the signatures or attestations that key made for digest. There is at least one.
-func (s Signed) trusted(ctx context.Context, key sign.PublicKey, digest v1.Hash, kind string) ([]oci.Signature, error) {
+// signedBy takes a signature in either of cosign's forms. No other statement is one, wherever it is stored:
+// it may be the key's word against the image.
+func (s Signed) signedBy(ctx context.Context, key sign.PublicKey, digest v1.Hash) error {
+	_, err := s.trusted(ctx, key, digest, signatures, func(signed oci.Signature) bool { return !sign.IsAttestation(signed) })
+	if err == nil || registry.IsReadError(err) {
+		return err
+	}
+	_, other := s.trusted(ctx, key, digest, attestations, func(signed oci.Signature) bool { return sign.IsAttestation(signed) && isSignature(signed) })
+	if other == nil || registry.IsReadError(other) {
+		return other
+	}
+	return err
+}
+
+// trusted returns those of the wanted signatures or attestations that key made for digest. There is at least one.
+func (s Signed) trusted(ctx context.Context, key sign.PublicKey, digest v1.Hash, kind string, wanted func(oci.Signature) bool) ([]oci.Signature, error) {
 	what := map[string]string{signatures: "signature", attestations: "attestation"}[kind]
-	all, err := listAttached(s.attached[attachmentTag(digest, kind)])
+	all, err := s.attached.list(attachmentTag(digest, kind))
 	if err != nil {
 		return nil, err
 	}
 	var good []oci.Signature
 	refusal := fmt.Errorf("there is no %s for %s", what, digest)
-	for _, signed := range all {
+	for _, signed := range filter(all, wanted) {
 		if err := key.Check(ctx, signed, digest); err != nil {
 			refusal = fmt.Errorf("the %s was made with another key or for another image (%w)", what, err)
 		} else {
@@ -118,14 +130,8 @@ func (s Signed) trusted(ctx context.Context, key sign.PublicKey, digest v1.Hash,
 // checkBlobs hashes all that the image refers to. A signature covers only digests, and nothing
 // makes a file in a layout match the digest that it is named for.
 func checkBlobs(image platformImage) error {
-	if err := checkBytes("manifest", image.descriptor.Digest, image.RawManifest); err != nil {
-		return err
-	}
-	manifest, err := image.Manifest()
+	manifest, err := checkManifest(image)
 	if err != nil {
-		return err
-	}
-	if err := checkBytes("configuration", manifest.Config.Digest, image.RawConfigFile); err != nil {
 		return err
 	}
 	for _, descriptor := range manifest.Layers {
@@ -136,6 +142,18 @@ func checkBlobs(image platformImage) error {
 		}
 	}
 	return nil
+}
+
+// checkManifest hashes the manifest and the configuration.
+func checkManifest(image platformImage) (*v1.Manifest, error) {
+	if err := checkBytes("manifest", image.descriptor.Digest, image.RawManifest); err != nil {
+		return nil, err
+	}
+	manifest, err := image.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	return manifest, checkBytes("configuration", manifest.Config.Digest, image.RawConfigFile)
 }
 
 func checkLayer(image v1.Image, want v1.Hash) error {

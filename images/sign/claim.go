@@ -19,6 +19,9 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/payload"
 )
 
+// SignatureType is the predicate type of the statement with which cosign v3 signs an image. It says nothing more.
+const SignatureType = "https://sigstore.dev/cosign/sign/v1"
+
 // Sign signs an image's digest under a name: REPOSITORY:TAG or, while the registry is not known, only the component.
 func (k Key) Sign(ctx context.Context, name string, digest v1.Hash) (oci.Signature, error) {
 	claim, err := json.Marshal(payload.SimpleContainerImage{Critical: payload.Critical{
@@ -79,7 +82,7 @@ func (k PublicKey) Check(ctx context.Context, signed oci.Signature, digest v1.Ha
 func checkWith(ctx context.Context, verifier signature.Verifier, signed oci.Signature, digest v1.Hash) (err error) {
 	// Without a claim verifier, cosign accepts a signature that was made for any image.
 	check := &cosign.CheckOpts{SigVerifier: verifier, IgnoreTlog: true, Offline: true}
-	if isAttestation(signed) {
+	if IsAttestation(signed) {
 		check.ClaimVerifier = cosign.IntotoSubjectClaimVerifier
 		_, err = cosign.VerifyBlobAttestation(ctx, signed, digest, check)
 	} else {
@@ -92,7 +95,7 @@ func checkWith(ctx context.Context, verifier signature.Verifier, signed oci.Sign
 // Claim is what a signature or attestation says, which unlike the signature is the same each time. It checks nothing.
 func Claim(signed oci.Signature) ([]byte, error) {
 	content, err := signed.Payload()
-	if err != nil || !isAttestation(signed) {
+	if err != nil || !IsAttestation(signed) {
 		return content, err
 	}
 	var envelope struct {
@@ -102,7 +105,8 @@ func Claim(signed oci.Signature) ([]byte, error) {
 	return envelope.Payload, err
 }
 
-func isAttestation(signed oci.Signature) bool {
+// IsAttestation reports whether signed is a DSSE envelope, and not a signature in the form of cosign v2.
+func IsAttestation(signed oci.Signature) bool {
 	kind, _ := signed.MediaType()
 	return kind == types.DssePayloadType
 }

@@ -11,24 +11,39 @@ import (
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/app/evidence"
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
 // gateOptions are the flags of every command that takes images.
 type gateOptions struct {
-	keys        []string
-	require     evidenceLevel
-	allowFailed bool
+	keys         []string
+	require      evidenceLevel
+	allowFailed  bool
+	allowRevoked bool
 }
 
 func gateFlags(cmd *cobra.Command) *gateOptions {
-	o, flags := &gateOptions{}, cmd.Flags()
-	flags.StringArrayVar(&o.keys, "key", nil, "a public `key` that must have signed the images: a file, env://VARIABLE or a KMS URI.\n"+
+	o := evidenceFlags(cmd)
+	cmd.Flags().StringArrayVar(&o.keys, "key", nil, "a public `key` that must have signed the images: a file, env://VARIABLE or a KMS URI.\n"+
 		"Repeat it for each signer. Of several keys in one file, any one will do")
+	return o
+}
+
+// evidenceFlags are gateFlags for a command whose --key is the one that it signs with.
+func evidenceFlags(cmd *cobra.Command) *gateOptions {
+	o, flags := &gateOptions{}, cmd.Flags()
 	flags.VarPF(&o.require, "require-evidence", "",
 		"refuse images unless a key has signed passing results of verify and conformance for them;\n=verify asks only for those of verify").NoOptDefVal = "all"
 	flags.BoolVar(&o.allowFailed, "allow-failed-evidence", false, "go on even though the images' evidence records a failure")
+	return o
+}
+
+// shippingFlags are gateFlags for a command that only moves images. No command that runs them takes a revoked one.
+func shippingFlags(cmd *cobra.Command) *gateOptions {
+	o := gateFlags(cmd)
+	cmd.Flags().BoolVar(&o.allowRevoked, "allow-revoked", false, "go on even though the images are revoked, to pass the revocation on with them")
 	return o
 }
 
@@ -71,12 +86,16 @@ func (o *gateOptions) forNode(cmd *cobra.Command) (func(context.Context, []image
 var errNoKey = usagef("give the public key that you trust: --key cosign.pub")
 
 func (o *gateOptions) load(cmd *cobra.Command) (evidence.Gate, error) {
-	gate := evidence.Gate{Require: evidence.Level(o.require), AllowFailed: o.allowFailed}
+	return o.loadWith(func(ref string) (sign.PublicKey, error) { return publicKey(cmd, ref) })
+}
+
+func (o *gateOptions) loadWith(open func(ref string) (sign.PublicKey, error)) (evidence.Gate, error) {
+	gate := evidence.Gate{Require: evidence.Level(o.require), AllowFailed: o.allowFailed, AllowRevoked: o.allowRevoked}
 	if slices.Contains(o.keys, "") { // an unset variable in a script must not drop a signer
 		return gate, errNoKey
 	}
 	for _, ref := range o.keys {
-		key, err := publicKey(cmd, ref)
+		key, err := open(ref)
 		if err != nil {
 			return gate, err
 		}

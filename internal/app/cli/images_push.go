@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
 	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/sign"
+	"github.com/kubecarry/kubecarry/internal/app/evidence"
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
@@ -22,24 +26,34 @@ func pushCommand() *cobra.Command {
 	source := builtFlags{name: releaseFlag(cmd), out: outFlag(cmd)}
 	source.addStock(cmd)
 	source.addBundle(cmd)
-	checks, caFile, output := gateFlags(cmd), caFileFlag(cmd), outputFlag(cmd)
+	checks, caFile, output := shippingFlags(cmd), caFileFlag(cmd), outputFlag(cmd)
+	cmd.Flag("key").Usage += ".\nA private key or a KMS also signs the pushed names, as podman and CRI-O require"
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		prefix, err := images.ParsePrefix(args[0])
 		if err != nil {
 			return usageError{err}
 		}
-		gate, err := checks.forRelease(cmd)
+		var signers []sign.Key
+		gate, err := withProgress(cmd, func(report progress.Func) (evidence.Gate, error) {
+			return checks.loadWith(func(ref string) (sign.PublicKey, error) {
+				key, private, err := keyring(cmd, report).EitherKey(cmd.Context(), ref)
+				if err == nil && private && maySign(cmd.Context(), key, report) {
+					signers = append(signers, key)
+				}
+				return key.PublicKey, err
+			})
+		})
 		if err != nil {
 			return err
 		}
 		return source.with(cmd, func(built images.Release) error {
 			pushed, err := withProgress(cmd, func(report progress.Func) ([]images.Pushed, error) {
-				gate.Progress = report
+				gate.Progress, gate.Shipping = report, true
 				if _, _, err := gate.CheckRelease(cmd.Context(), built); err != nil {
 					return nil, err
 				}
-				return images.Registry{CAFile: *caFile, Progress: report}.Push(cmd.Context(), built, prefix)
+				return images.Registry{CAFile: *caFile, Progress: report}.PushAndSign(cmd.Context(), built, prefix, signers...)
 			})
 			if err != nil {
 				return err
@@ -52,4 +66,16 @@ func pushCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+// maySign tries a key in a KMS, where whoever pushes may be allowed no more than to read the public key.
+func maySign(ctx context.Context, key sign.Key, report progress.Func) bool {
+	if !sign.IsKMS(key.Name) {
+		return true
+	}
+	_, err := key.Sign(ctx, "", v1.Hash{})
+	if err != nil {
+		report.Note("warning: the pushed names will not be signed, so a signature policy of podman or CRI-O may refuse them: %v", err)
+	}
+	return err == nil
 }

@@ -18,11 +18,11 @@ const imageTarget = "an image in a registry, a bundle, or a folder such as out/1
 
 func imagesVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify REF|DIR|BUNDLE --key cosign.pub",
-		Short: "Check the signatures, tags, evidence and every byte of images",
-		Args:  one(imageTarget),
+		Use:   "verify REGISTRY/PREFIX|REF|DIR|BUNDLE --key cosign.pub",
+		Short: "Check the signatures, tags, evidence, revocations and every byte of images",
+		Args:  one("REGISTRY/PREFIX, " + imageTarget),
 	}
-	checks, caFile, output := gateFlags(cmd), caFileFlag(cmd), outputFlag(cmd)
+	checks, revision, caFile, output := gateFlags(cmd), addRevisionFlags(cmd, false), caFileFlag(cmd), outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		gate, err := checks.forImages(cmd)
@@ -31,7 +31,7 @@ func imagesVerifyCommand() *cobra.Command {
 		}
 		verified, refusal := withProgress(cmd, func(report progress.Func) (verified []evidence.Image, err error) {
 			gate.Progress = report
-			err = images.Registry{CAFile: *caFile, Progress: report}.With(cmd.Context(), args[0], func(all []images.Signed) error {
+			err = revision.with(cmd.Context(), images.Registry{CAFile: *caFile, Progress: report}, args[0], func(all []images.Signed) error {
 				verified, err = gate.Check(cmd.Context(), all)
 				return err
 			})

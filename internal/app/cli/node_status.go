@@ -4,24 +4,37 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/internal/app/node/swap"
 )
 
 func nodeStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show which images the static pods run, their switches, restarts and leaders; exit 1 if one is unhealthy or reverted, or a swap is unfinished",
+		Short: "Show which images the static pods run, their switches, restarts and leaders; exit 1 if one is unhealthy, reverted or revoked, or a swap is unfinished",
 		Args:  cobra.NoArgs,
 	}
 	node, output := nodeFlags(cmd), outputFlag(cmd)
 	standbyFlag(cmd, node)
+	lookup := revocationFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		status, err := withNode(cmd, node, func(node swap.Node) (swap.Status, error) { return node.Status(cmd.Context()) })
+		revocations, err := lookup()
+		if err != nil {
+			return err
+		}
+		status, err := withNode(cmd, node, func(node swap.Node) (swap.Status, error) {
+			status, err := node.Status(cmd.Context())
+			if revocations.Registry.Progress = node.Progress; err == nil {
+				status.CheckRevocations(cmd.Context(), revocations)
+			}
+			return status, cmp.Or(err, cmd.Context().Err())
+		})
 		if err != nil {
 			return err
 		}
@@ -37,6 +50,9 @@ func nodeStatusCommand() *cobra.Command {
 					fmt.Fprintf(w, "\nturned off in %s: %s\n", c.Component, strings.Join(c.Off, ", "))
 				}
 			}
+			if slices.ContainsFunc(status.Components, func(c swap.ComponentStatus) bool { return c.Revocation == swap.Unchecked }) {
+				fmt.Fprintf(w, "\n%s\n", uncheckedRevocations)
+			}
 			for _, problem := range status.Problems {
 				fmt.Fprintf(w, "\n%s\n", problem)
 			}
@@ -47,6 +63,22 @@ func nodeStatusCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+const uncheckedRevocations = "To see whether these images have been revoked, add --key cosign.pub."
+
+// revocationFlags are those of a status. The function that it returns checks them.
+func revocationFlags(cmd *cobra.Command) func() (swap.Revocations, error) {
+	checks, caFile := &gateOptions{}, caFileFlag(cmd)
+	cmd.Flags().StringArrayVar(&checks.keys, "key", nil, "report images that this public `key` has revoked")
+	from := cmd.Flags().String("from", "", "the `source` of revocations: REGISTRY/PREFIX, a bundle or a folder (default: the registry that each image names)")
+	return func() (swap.Revocations, error) {
+		if cmd.Flag("from").Changed && len(checks.keys) == 0 {
+			return swap.Revocations{}, errNoKey
+		}
+		gate, err := checks.load(cmd)
+		return swap.Revocations{From: *from, Registry: images.Registry{CAFile: *caFile}, Keys: gate.Keys}, err
+	}
 }
 
 func leaderOf(c swap.ComponentStatus) string {

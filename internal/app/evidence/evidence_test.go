@@ -118,8 +118,8 @@ func TestEvidenceOfAnotherDigestOrKeyIsNotUsed(t *testing.T) {
 	f.Key = otherKey()
 	f.build()
 	expect(t, f.of(build.APIServer).suffices(amd64), "no signed results of verify")
-	if n := bundledFiles(); n != 0 {
-		t.Errorf("the bundle has %d files of the older key", n)
+	if n := bundledFiles(); n != 2 { // a node may trust that key too, and must then see its failures
+		t.Errorf("the bundle has %d files of the older key, want those of verify and conformance", n)
 	}
 
 	f.Key, f.indexes[build.APIServer] = key, nil
@@ -161,7 +161,7 @@ func TestEachPushAddsItsEvidenceWithinALimit(t *testing.T) {
 		push()
 	}
 	attached := prefix + "/" + build.APIServer + ":" + strings.Replace(f.Release.Images[0].Digest, ":", "-", 1) + ".att"
-	if got, want := len(ok(ok(crane.Pull(attached)).Layers())), 3+11; got != want {
-		t.Errorf("there are %d attestations, want the SBOM, the provenance, conformance and 11 of verify", got)
+	if got, want := len(ok(ok(crane.Pull(attached)).Layers())), 4+11; got != want {
+		t.Errorf("there are %d attestations, want the signature, the SBOM, the provenance, conformance and 11 of verify", got)
 	}
 }

@@ -46,11 +46,15 @@ type Image struct {
 // Refusal is the error of images that are what they claim to be, but whose evidence has failed or does not suffice.
 type Refusal struct{ error }
 
-// Check checks the signatures and every byte of each image, its name and tag against what is signed, and its evidence.
+// Check checks that no image is revoked, the signatures and every byte of each, its name and tag against what is signed,
+// and its evidence.
 // With a Refusal it still returns the images, so that their evidence can be shown.
 func (g Gate) Check(ctx context.Context, all []images.Signed) ([]Image, error) {
 	if len(g.Keys) == 0 || len(all) == 0 {
 		return nil, errors.New("there is no image to check, or no key to check it with")
+	}
+	if err := g.checkRevoked(ctx, all); err != nil {
+		return nil, err
 	}
 	checked := make([]Image, len(all))
 	for i, image := range all {
@@ -64,6 +68,28 @@ func (g Gate) Check(ctx context.Context, all []images.Signed) ([]Image, error) {
 		return checked, Refusal{err}
 	}
 	return checked, nil
+}
+
+// checkRevoked comes first, so that a revoked revision is known as such whatever else is wrong with it.
+// Any one key revokes, even one in a file of several that has not signed the image.
+func (g Gate) checkRevoked(ctx context.Context, all []images.Signed) error {
+	for _, image := range all {
+		signed, unverified, err := image.Revocations(ctx, sign.AnyOf(g.Keys...))
+		switch {
+		case err != nil:
+			return err
+		case len(signed) > 0 && g.AllowRevoked:
+			g.Progress.Note("%s was %s", image.Name, signed[0])
+		case len(signed) > 0 && g.Shipping:
+			return fmt.Errorf("%w\nBuild a new revision. To pass the revocation on to a registry or a site, give --allow-revoked.",
+				&images.RevokedError{Name: image.Name, Revocation: signed[0]})
+		case len(signed) > 0:
+			return fmt.Errorf("%w\nDo not run it. Use another revision.", &images.RevokedError{Name: image.Name, Revocation: signed[0]})
+		case len(unverified) > 0:
+			g.Progress.Note("%s has a revocation that none of your keys signed, so it does not count. It says: %s", image.Name, unverified[0])
+		}
+	}
+	return nil
 }
 
 func (g Gate) read(ctx context.Context, signed images.Signed) (image Image, err error) {

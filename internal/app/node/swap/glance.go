@@ -20,7 +20,7 @@ type Running struct {
 	Container string `json:"container,omitempty"` // a restart changes it
 	Problem   string `json:"problem,omitempty"`
 	LastExit  string `json:"lastExit,omitempty"` // the end of the log of a container of this image that has exited
-	Lease     *Lease `json:"lease,omitempty"` // nil if it holds no election
+	Lease     *Lease `json:"lease,omitempty"`    // nil if it holds no election
 }
 
 // Lease is what a component's copies compete for.

@@ -76,7 +76,7 @@ func checkFit(folder staticpod.Folder, m staticpod.Manifest, o offer, asked Vers
 			m.Component, running, o.version)
 	case o.version.olderThan(running):
 		return fmt.Errorf("%s runs %s, and %s is older", m.Component, running, o.version)
-	case !asked.patched() && o.version.upstream == running.upstream && o.version.count < running.count:
+	case !asked.patched() && o.version.upstream == running.upstream && o.version.count < running.count && !slices.Contains(o.revoked, running):
 		return fmt.Errorf("%s runs %s, and the newest on offer is %s", m.Component, running, o.version)
 	case lacks(m.Program()):
 		return fmt.Errorf("%s starts %q, and the image has only /usr/local/bin/%s and /go-runner\nChange the container's command.",

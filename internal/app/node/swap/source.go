@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/kubecarry/kubecarry/build"
@@ -38,7 +37,8 @@ type offer struct {
 	version Version
 	targets []target
 	patches []patches.Patch
-	local   bool // they must be loaded, not pulled
+	local   bool      // they must be loaded, not pulled
+	revoked []Version // the newer revisions that were passed over
 }
 
 // target is the image that a component is to run.
@@ -54,8 +54,10 @@ type target struct {
 // image has the tag for kubeadm and for people, and the digest for the runtime.
 func (t target) image() string { return t.repository + ":" + t.tag + "@" + t.signed.Digest.String() }
 
-// pathLike keeps a mistyped file from being looked up as a host.
-var pathLike = regexp.MustCompile(`^[./~]|^[^/]*\.(tar|tgz|gz|zst|bundle)$`)
+func notASource(from string) error {
+	return fmt.Errorf("%s is not a file, a folder or a registry\n"+
+		"Give a bundle, a folder such as out/1.37, or a registry and a path such as registry.example.com/k8s.", from)
+}
 
 // with runs work on the verified images. running is the version that the node has now.
 func (s Source) with(ctx context.Context, running Version, work func(offer) error) error {
@@ -77,10 +79,9 @@ func (s Source) with(ctx context.Context, running Version, work func(offer) erro
 		}
 		return fromRelease(release)
 	}
-	prefix, err := images.ParsePrefix(s.From)
-	if err != nil || pathLike.MatchString(s.From) {
-		return fmt.Errorf("%s is not a file, a folder or a registry\n"+
-			"Give a bundle, a folder such as out/1.37, or a registry and a path such as registry.example.com/k8s.", s.From)
+	prefix, is := images.AsPrefix(s.From)
+	if !is {
+		return notASource(s.From)
 	}
 	o, err := s.fromRegistry(ctx, prefix, running)
 	if err != nil {
@@ -112,26 +113,16 @@ func (s Source) fromRelease(ctx context.Context, release images.Release, running
 	return o, err
 }
 
-func (s Source) fromRegistry(ctx context.Context, prefix images.Prefix, running Version) (offer, error) {
-	// With the tags of all components, a push that broke off is an error rather than a step back to an older revision.
-	var tags []string
-	for _, component := range s.Components {
-		if s.Version.patched() {
-			break
-		}
-		more, err := s.Registry.Tags(ctx, prefix, component)
-		if err != nil {
-			return offer{}, fmt.Errorf("cannot list the versions in %s: %w", prefix, err)
-		}
-		tags = append(tags, more...)
-	}
-	version, err := choose(s.From, tags, s.Version, running)
-	if err != nil {
-		return offer{}, err
-	}
-	return s.verify(ctx, prefix, version, func(component string) (images.Signed, error) {
-		return s.Registry.Fetch(ctx, prefix, component, images.Tag(version.String()))
+func (s Source) fromRegistry(ctx context.Context, prefix images.Prefix, running Version) (o offer, err error) {
+	s.Registry.SkipLayers = true // the runtime pulls them, by the digest that has been verified
+	revoked, err := UseRevision(ctx, s.Registry, prefix, s.Components, s.Version, &running, func(version Version) (err error) {
+		o, err = s.verify(ctx, prefix, version, func(component string) (images.Signed, error) {
+			return s.Registry.Fetch(ctx, prefix, component, images.Tag(version.String()))
+		})
+		return err
 	})
+	o.revoked = revoked
+	return o, err
 }
 
 func (s Source) verify(ctx context.Context, prefix images.Prefix, version Version, open func(string) (images.Signed, error)) (offer, error) {

@@ -49,6 +49,8 @@ type ComponentStatus struct {
 	Switches []Switch `json:"switches,omitempty"`
 	// Unrecorded is set for a kit's image that no swap here has verified. Its switches are not known.
 	Unrecorded bool `json:"switchesUnrecorded,omitempty"`
+
+	Revocation Standing `json:"revocation,omitempty"` // set by CheckRevocations
 }
 
 // Status looks at the node, and changes nothing.

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -27,8 +28,16 @@ import (
 // Client makes requests until its context ends. Credentials come from Docker's files and helpers.
 type Client struct {
 	Options []remote.Option
-	puller  *remote.Puller
+	Pushing bool // a repository may have no tag yet
+
+	ctx       context.Context //nolint:containedctx // as in Options
+	puller    *remote.Puller
+	transport http.RoundTripper
+	keychain  authn.Keychain
+	logins    *sync.Map // an HTTP client for each scope
 }
+
+const userAgent = "kubecarry"
 
 // NewClient trusts the certificates in caFile, if that is not "", besides the system's.
 func NewClient(ctx context.Context, caFile string, report progress.Func) (Client, error) {
@@ -48,28 +57,30 @@ func NewClient(ctx context.Context, caFile string, report progress.Func) (Client
 		}
 		network.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
+	s := Client{ctx: ctx, transport: retrier{network, defaultLimits, report}, keychain: keychain{defaultLimits.patience}, logins: &sync.Map{}}
 	options := []remote.Option{
 		remote.WithContext(ctx),
-		remote.WithAuthFromKeychain(keychain{defaultLimits.patience}),
-		remote.WithUserAgent("kubecarry"),
-		remote.WithTransport(retrier{network, defaultLimits, report}),
+		remote.WithAuthFromKeychain(s.keychain),
+		remote.WithUserAgent(userAgent),
+		remote.WithTransport(s.transport),
 		// retrier repeats requests. All that is left to the library is to begin an upload again.
 		remote.WithRetryStatusCodes(),
 		remote.WithRetryPredicate(needsNewUpload),
 		remote.WithRetryBackoff(remote.Backoff{Duration: time.Second, Factor: 2, Steps: 4}),
 	}
 	puller, err := remote.NewPuller(options...) // logs in once for each repository
-	return Client{append(options, remote.Reuse(puller)), puller}, err
+	s.Options, s.puller = append(options, remote.Reuse(puller)), puller
+	return s, err
 }
 
 // Explain adds the way out of the failures that users meet most.
 func Explain(err error, registry name.Registry) error {
-	var refusal *transport.Error
 	switch {
 	case err == nil:
 		return nil
-	case errors.As(err, &refusal) && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
-		return fmt.Errorf("%s refused access: %w\nLog in, with an account that may use this repository: docker login %s",
+	case IsDenied(err):
+		return fmt.Errorf("%s refused access: %w\nSome registries also answer so for a repository that does not exist. "+
+			"Check its name, and log in with an account that may use it: docker login %s",
 			registry, err, registry)
 	case strings.Contains(err.Error(), "x509:"):
 		return fmt.Errorf("the certificate of %s is not trusted: %w\nGive its CA with --ca-file.", registry, err)
@@ -77,12 +88,6 @@ func Explain(err error, registry name.Registry) error {
 		return fmt.Errorf("%w\nCheck the name of the registry and the connection to it, and run this again.", err)
 	}
 	return err
-}
-
-// IsNotFound reports whether the registry has answered that it lacks what was asked for.
-func IsNotFound(err error) bool {
-	var refusal *transport.Error
-	return errors.As(err, &refusal) && refusal.StatusCode == http.StatusNotFound
 }
 
 // IsReadError reports whether err is about getting at the bytes, and not about what they are or that they are missing.

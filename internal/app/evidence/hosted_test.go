@@ -1,0 +1,215 @@
+package evidence
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/sign"
+)
+
+// hosted is a registry with the habits that a test gives it.
+type hosted struct {
+	prefix string
+	store  http.Handler
+
+	mu    sync.Mutex
+	habit habit
+}
+
+// habit answers a request, or leaves it to the store by returning false.
+type habit func(store http.Handler, w http.ResponseWriter, r *http.Request) bool
+
+func startHosted(t *testing.T, referrersAPI bool, habit habit) *hosted {
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	h := &hosted{store: registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithReferrersSupport(referrersAPI)), habit: habit}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.habit == nil || !h.habit(h.store, w, r) {
+			h.store.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	h.prefix = server.Listener.Addr().String() + "/k8s"
+	return h
+}
+
+func (h *hosted) set(habit habit) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.habit = habit
+}
+
+func refuse(w http.ResponseWriter, status int, code string) bool {
+	w.WriteHeader(status)
+	fmt.Fprintf(w, `{"errors": [{"code": %q}]}`, code)
+	return true
+}
+
+func peek(store http.Handler, path string) *httptest.ResponseRecorder {
+	answer := httptest.NewRecorder()
+	store.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil)) //nolint:noctx // it is not sent
+	return answer
+}
+
+// answering gives the status to the requests whose method and path match.
+func answering(status int, pattern string) habit {
+	return func(_ http.Handler, w http.ResponseWriter, r *http.Request) bool {
+		return regexp.MustCompile(pattern).MatchString(r.Method+" "+r.URL.Path) && refuse(w, status, "DENIED")
+	}
+}
+
+// quay denies access to a repository until something is uploaded to it.
+func quay() habit {
+	made := map[string]bool{}
+	return func(_ http.Handler, w http.ResponseWriter, r *http.Request) bool {
+		parts := strings.Split(r.URL.Path, "/")
+		if len(parts) < 5 {
+			return false
+		}
+		// The token that the library asks for before these is what creates it.
+		made[parts[3]] = made[parts[3]] || r.Method != http.MethodGet
+		return !made[parts[3]] && refuse(w, http.StatusUnauthorized, "UNAUTHORIZED")
+	}
+}
+
+func artifactory(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
+	return r.Method != http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") && peek(store, r.URL.Path).Code == http.StatusNotFound &&
+		refuse(w, http.StatusForbidden, "DENIED")
+}
+
+func immutable(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
+	return r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") && !strings.Contains(r.URL.Path, ":") &&
+		peek(store, r.URL.Path).Code == http.StatusOK && refuse(w, http.StatusBadRequest, "TAG_INVALID")
+}
+
+// paging lists one referrer a page, and hides every tag of a signature or an attestation.
+func paging(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
+	if !strings.Contains(r.URL.Path, "/referrers/") {
+		return answering(http.StatusNotFound, `/manifests/sha256-`)(store, w, r)
+	}
+	index, page := ok(v1.ParseIndexManifest(peek(store, r.URL.Path).Body)), r.URL.Query().Get("after")
+	var next []v1.Descriptor
+	for _, d := range index.Manifests {
+		if d.Digest.Hex > page && (next == nil || d.Digest.Hex < next[0].Digest.Hex) {
+			next = []v1.Descriptor{d}
+			w.Header().Set("Link", fmt.Sprintf(`<%s?after=%s>; rel="next"`, r.URL.Path, d.Digest.Hex))
+		}
+	}
+	index.Manifests = next
+	must(json.NewEncoder(w).Encode(index))
+	return true
+}
+
+func TestEverythingIsPublishedOnEachKindOfRegistry(t *testing.T) {
+	for name, h := range map[string]*hosted{
+		"quay":                        startHosted(t, true, quay()),
+		"artifactory":                 startHosted(t, false, artifactory),
+		"immutable":                   startHosted(t, true, immutable),
+		"immutable with no referrers": startHosted(t, false, immutable),
+		"one that rejects artifacts":  startHosted(t, false, answering(http.StatusBadRequest, `/referrers/|PUT .*/sha256-\w+$`)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixtureOfOne(t)
+			complete := Gate{Require: RequireAll, Platform: amd64}
+			image := f.push(h.prefix)
+			f.expect(complete, image, "no signed results")
+			f.passEverything()
+			f.push(h.prefix)
+			f.expect(complete, image, "")
+
+			f.add(image, rotation(f.Key, otherKey()))
+			complete.Keys = []sign.PublicKey{otherKey().PublicKey}
+			f.expect(complete, image, "")
+
+			f.verify(row("quota", false))
+			f.push(h.prefix)
+			f.expect(Gate{}, image, "the proof fails on patched")
+			f.add(image, revocation(otherKey()))
+			f.add(image, revocation(f.Key))
+			f.expect(complete, image, "was revoked")
+			f.expect(Gate{AllowFailed: true}, image, "was revoked")
+
+			h.set(answering(http.StatusTeapot, `^(PUT|POST|PATCH)`))
+			f.push(h.prefix) // has nothing left to do
+		})
+	}
+}
+
+func TestARegistryThatCreatesNoRepositoryIsExplained(t *testing.T) {
+	f := newFixture(t)
+	h := startHosted(t, true, func(_ http.Handler, w http.ResponseWriter, r *http.Request) bool {
+		if strings.Contains(r.URL.Path, build.Scheduler) {
+			return refuse(w, http.StatusNotFound, "MANIFEST_UNKNOWN")
+		}
+		return r.URL.Path != "/v2/" && refuse(w, http.StatusNotFound, "NAME_UNKNOWN")
+	})
+	_, err := images.Registry{}.Push(t.Context(), f.Release, images.Prefix(h.prefix))
+	expect(t, err, "lacks these:\n  k8s/kube-apiserver\n  k8s/aws-cloud-controller-manager\nCreate them")
+}
+
+func TestATagThatMayNotBeReadIsNotMoved(t *testing.T) {
+	f, h := newFixtureOfOne(t), startHosted(t, true, nil)
+	image := f.push(h.prefix)
+	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
+		h.set(answering(status, `GET .*/manifests/v1`))
+		_, err := images.Registry{}.Push(t.Context(), newFixtureOfOne(t).Release, images.Prefix(h.prefix))
+		expect(t, err, "refused access")
+	}
+	h.set(nil)
+	if tag, digest, _ := strings.Cut(image, "@"); ok(crane.Digest(tag)) != digest {
+		t.Error("the tag was moved")
+	}
+}
+
+func TestARevocationThatCannotBeReadIsNotNone(t *testing.T) {
+	f, h := newFixtureOfOne(t), startHosted(t, true, nil)
+	image := f.push(h.prefix)
+	f.add(image, revocation(f.Key))
+	for _, pattern := range []string{`\.revoked\.1$`, `\.att$`, `/referrers/`, `\.revoked\.2$|/tags/list`} {
+		for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
+			h.set(answering(status, pattern))
+			f.expect(Gate{}, image, "cannot read")
+		}
+	}
+	// Any one of the three places is enough.
+	for _, pattern := range []string{`\.att$|/referrers/`, `\.revoked|/referrers/`, `\.revoked|\.att$`} {
+		h.set(answering(http.StatusNotFound, pattern))
+		f.expect(Gate{}, image, "was revoked")
+	}
+	h.set(paging)
+	f.expect(Gate{}, image, "was revoked")
+	f.expect(Gate{AllowRevoked: true}, image, "") // the referrers alone hold all that the gate needs
+
+	// A referrer that is listed, and is not there.
+	h.set(func(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
+		lost := strings.Contains(r.URL.Path, "/manifests/sha256:") && strings.Contains(peek(store, r.URL.Path).Body.String(), images.RevocationType)
+		return lost && refuse(w, http.StatusNotFound, "MANIFEST_UNKNOWN") || paging(store, w, r)
+	})
+	f.expect(Gate{}, image, "its referrer sha256:")
+}
+
+func TestANodeLeavesTheLayersToItsRuntime(t *testing.T) {
+	f, h := newFixtureOfOne(t), startHosted(t, true, nil)
+	image := f.push(h.prefix)
+	index := f.indexes[build.APIServer]
+	layer := ok(ok(index.Image(ok(images.Digests(index))[1])).Manifest()).Layers[0].Digest
+	h.set(answering(http.StatusForbidden, layer.Hex))
+	f.expect(Gate{}, image, "cannot read")
+	_, err := images.Registry{SkipLayers: true}.Verify(t.Context(), image, f.Key.PublicKey)
+	expect(t, err, "")
+}
