@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds kubecarry for this machine at the given path.
+# Builds kubecarry for this machine at the given path. It is static, so that it also runs on a node and in an agent's image.
 set -eu
 
 need="Install Go 1.21 or newer from https://go.dev/dl/; it fetches the toolchain that a build pins."
@@ -18,5 +18,5 @@ esac
 echo "compiling kubecarry" >&2
 # Written aside, because another make may be running the old one. GOFLAGS is a space, as empty means "see go env".
 trap 'rm -f "$1.$$"' EXIT
-GOOS='' GOARCH='' GOFLAGS=' ' GOWORK=off go build -ldflags='-s -w' -o "$1.$$" .
+CGO_ENABLED=0 GOOS='' GOARCH='' GOFLAGS=' ' GOWORK=off go build -ldflags='-s -w' -o "$1.$$" .
 mv -f "$1.$$" "$1"
