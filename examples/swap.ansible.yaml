@@ -1,4 +1,5 @@
 # Swaps patched images into every control-plane node, one node at a time, from a bundle. See docs/node.md.
+# With a registry, use `kubecarry cluster swap`: it also rolls back the earlier nodes.
 #
 #   ansible-playbook -i inventory examples/swap.ansible.yaml \
 #     -e kubecarry=$PWD/bin/kubecarry -e bundle=$PWD/kubernetes.tar -e key=$PWD/cosign.pub

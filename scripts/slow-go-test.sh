@@ -11,6 +11,6 @@ KUBECARRY_ETCD=$(printf %s "$built" | jq -er .etcd)
 KUBECARRY_KWOK=$(printf %s "$built" | jq -er .kwok)
 KUBECARRY_NODE=$(bin/kubecarry conformance --kit . --release 1.37 --stand-ins --build-only -o json)
 bin=bin/linux-$(go env GOARCH)
-export KUBECARRY_ETCD KUBECARRY_KWOK KUBECARRY_NODE KUBECARRY_BUILT="$PWD/out/1.37"
+export KUBECARRY_ETCD KUBECARRY_KWOK KUBECARRY_NODE KUBECARRY_BUILT="$PWD/out/1.37" KUBECARRY_TOOL="$PWD/bin/kubecarry"
 export KUBECARRY_PATCHED_BIN="$PWD/out/1.37/$bin" KUBECARRY_STOCK_BIN="$PWD/out/1.37-stock/$bin"
 exec scripts/isolated.sh go test -tags slow -count 1 -p 1 -timeout 60m -v "$@"

@@ -2,6 +2,7 @@
 //
 //	HANG                 it never serves
 //	ADD_FLAG             it is /real with one more flag
+//	CRASH_ON_HOST        it is /real, except on this host
 //	CRASH_AFTER_LEADING  it is /real, until it has led for this long
 package main
 
@@ -21,6 +22,9 @@ func main() {
 	}
 	if flag := os.Getenv("ADD_FLAG"); flag != "" {
 		panic(syscall.Exec("/real", append(os.Args, flag), os.Environ()))
+	}
+	if host, _ := os.Hostname(); os.Getenv("CRASH_ON_HOST") != "" && os.Getenv("CRASH_ON_HOST") != host {
+		panic(syscall.Exec("/real", os.Args, os.Environ()))
 	}
 	if delay, err := time.ParseDuration(os.Getenv("CRASH_AFTER_LEADING")); err == nil {
 		runUntilLeading()

@@ -21,6 +21,7 @@ func Main(args []string) int {
 		doctorCommand(),
 		imagesCommand(),
 		nodeCommand(),
+		clusterCommand(),
 	)
 	root.AddCommand(kitCommands()...)
 	root.AddCommand(toolCommands()...)

@@ -26,7 +26,7 @@ func onSignal(cmd *cobra.Command) (ctx context.Context, stop func()) {
 	signals, ended := make(chan os.Signal, 1), make(chan struct{})
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	limit := grace
-	if slices.Contains(strings.Fields(cmd.CommandPath()), "node") {
+	if slices.Contains(strings.Fields(cmd.CommandPath()), "node") || cmd.Name() == "agent" {
 		limit = nodeGrace
 	}
 	next := func() bool {

@@ -83,3 +83,6 @@ func (v Version) Patched() bool { return v.patched() }
 
 // SwitchesIn lists the known switches of an image, then the others that its manifest sets.
 func SwitchesIn(m staticpod.Manifest, known []Switch) []Switch { return switchesIn(m, known) }
+
+// IsMade reports whether the manifest has the change.
+func (c Change) IsMade(m staticpod.Manifest) bool { return c.isMade(m) }

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubecarry/kubecarry/internal/app/node/swap"
+	"github.com/kubecarry/kubecarry/internal/app/rollout/shared"
+)
+
+func clusterRollbackCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollback (--key cosign.pub | --agent-image NAME@DIGEST)",
+		Short: "Put back the images that the last swap replaced, one node at a time",
+		Long: "Put back the images that the last swap replaced, one node at a time.\n\n" +
+			"If a swap or a set is unfinished, it undoes that and goes no further.\n" +
+			"It needs no controller manager and no scheduler. With --agent-image and no --key it needs no registry.",
+		Args: cobra.NoArgs,
+	}
+	o := rolloutFlags(cmd, shared.Rollback)
+	r := &o.request
+	version := cmd.Flags().String("version", "", "undo only the swap to this `version`, such as v1.37.3+carry.2, so that a second run goes no further back")
+	cmd.Flags().BoolVar(&r.All, "all", false, "undo every swap, back to the images from before the first")
+	cmd.Flags().BoolVar(&r.Forget, "forget", false, "change no node, but drop an unfinished rollout and remove its agents")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		exact := cmd.Flags().Changed("version")
+		if r.Forget && (r.All || r.DryRun || exact) || r.All && exact {
+			return usagef("choose one of --version, --all and --forget; --forget has no --dry-run")
+		}
+		if r.Undo, err = swap.ParseVersion(*version); exact && (err != nil || !r.Undo.Patched()) {
+			return usagef("--version is the revision to undo, such as v1.37.3+carry.2")
+		}
+		if err := o.complete(nil); err != nil {
+			return err
+		}
+		r.Command = strings.Join(append([]string{"rollback"}, given(cmd, "version", "all")...), " ")
+		all, err := o.clusters()
+		if err != nil {
+			return err
+		}
+		if all.isFleet() && !exact && !r.All && !r.Forget {
+			return usagef("a swap may have reached only some of a fleet, and the others would go back too far: give the --version to undo, or --all")
+		}
+		return o.run(all)
+	}
+	return cmd
+}
