@@ -280,7 +280,9 @@ func (m fakeWork) Prepare(context.Context, progress.Func) (prepared swap.Prepare
 		}
 	}
 	if m.flags["--kind"] == "rollback" && len(m.history) > 0 {
-		changes = swap.Reversed(m.history[len(m.history)-1])
+		changes = slices.DeleteFunc(swap.Reversed(m.history[len(m.history)-1]), func(c swap.Change) bool {
+			return m.flags["--version"] != "" && m.flags["--version"] != swap.VersionOf(c.From).String()
+		})
 	}
 	for _, c := range changes {
 		prepared.Steps = append(prepared.Steps, swap.Step{Change: c, Changed: true, Diff: "-" + c.From + "\n+" + c.To + "\n"})

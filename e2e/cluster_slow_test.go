@@ -182,7 +182,12 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 		}}, metav1.CreateOptions{}))
 		c.run(1, `(?s)pod/default/loner keeps away pods with app=noisy in every namespace.*--accept anti-affinity-namespace`, args...)
 	})
-	args = append(args, "--accept=anti-affinity-namespace")
+	// The registry wants neither, but the agents must be able to read both.
+	ok(c.Client.CoreV1().Secrets(metav1.NamespaceSystem).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "login"}, Type: corev1.SecretTypeDockerConfigJson,
+		StringData: map[string]string{corev1.DockerConfigJsonKey: `{"auths": {"` + cluster.Registry + `": {"username": "operator", "password": "secret"}}}`},
+	}, metav1.CreateOptions{}))
+	args = append(args, "--accept=anti-affinity-namespace", "--pull-secret=login", "--ca-file="+c.Nodes[0].Path("/etc/kubernetes/pki/ca.crt"))
 	c.subtest("a canary that nobody watches", func(c realCluster) {
 		c.killAt(`making node-\d lead`, args...)
 		for i, node := range c.Nodes {

@@ -147,7 +147,7 @@ func TestARolloutRefusesBeforeAnyChange(t *testing.T) {
 	}
 }
 
-func TestARolloutTrustsOnlyItsKeys(t *testing.T) {
+func TestARolloutRefusesItsCommandLine(t *testing.T) {
 	w := newWorkstation(t, 1)
 	other := ok(filepath.Abs("testdata/released/cosign.pub"))
 	w.run(1, "kube-apiserver.* does not verify", w.swap(carry1, "--key="+other)...)
@@ -160,7 +160,10 @@ func TestARolloutTrustsOnlyItsKeys(t *testing.T) {
 	w.run(1, `no context "c02"`, w.swap(carry1, "--context=c01", "--context=c02")...)
 	w.run(1, "is not a kubecarry program", "push-agent", w.prefix, "--program="+other)
 	w.run(0, "no node was changed", "rollback", "--key=cosign.pub")
-	w.check(w.clusters[0], stockVersion, 0)
+	c := w.clusters[0]
+	w.check(c, stockVersion, 0)
+	c.with(func() { c.nodes[1].images[build.APIServer] = "registry.k8s.io/kube-apiserver:v1.37.2" })
+	w.run(1, "cp-1 runs v1.37.3 and cp-2 runs v1.37.2", slices.DeleteFunc(w.swap(carry1), func(arg string) bool { return arg == "--version="+carry1 })...)
 }
 
 func TestARolloutRestartsOnlyWhatDiffers(t *testing.T) {

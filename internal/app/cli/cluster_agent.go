@@ -45,7 +45,11 @@ func agentCommand() *cobra.Command {
 		components, _ := flags.GetStringSlice("component")
 		switch {
 		case a.Kind == shared.Rollback:
-			return node.PrepareRollback(ctx, swap.Rollback{All: *all, DryRun: a.DryRun})
+			only, err := swap.ParseVersion(flags.Lookup("version").Value.String())
+			if err != nil && flags.Changed("version") {
+				return swap.Prepared{}, err
+			}
+			return node.PrepareRollback(ctx, swap.Rollback{All: *all, DryRun: a.DryRun}, only)
 		case a.Kind == shared.Set:
 			settings, err := swap.ParseSettings(flags.Args())
 			if err == nil && len(components) > 0 {

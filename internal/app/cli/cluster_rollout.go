@@ -108,7 +108,8 @@ func (o *rolloutOptions) complete(arguments []string) error {
 	}
 	r.Args = []string{"--drain=" + o.node.Drain.String()}
 	agentCommand().Flags().VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"key", "ca-file", "version", "drain"}, flag.Name) && (flag.Name != "component" || r.Kind != shared.Swap) {
+		planned := r.Kind == shared.Swap && (flag.Name == "version" || flag.Name == "component")
+		if !planned && !slices.Contains([]string{"key", "ca-file", "drain"}, flag.Name) {
 			r.Args = append(r.Args, given(cmd, flag.Name)...)
 		}
 	})

@@ -156,11 +156,6 @@ func (r *run) narrowRollback() error {
 		}
 		return all
 	}
-	for i, n := range r.plan.Nodes {
-		if r.Undo.Patched() && !slices.ContainsFunc(n.Changes, func(c swap.Change) bool { return swap.VersionOf(c.From) == r.Undo }) {
-			r.plan.Nodes[i].Changes = nil
-		}
-	}
 	var ways []string
 	for _, candidate := range r.plan.Nodes {
 		if len(candidate.Changes) == 0 {

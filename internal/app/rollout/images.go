@@ -138,6 +138,16 @@ func (i *Images) agent(ctx context.Context, record shared.Record, nodes []node, 
 
 // chooseImages verifies a swap's images, and names the components that are to have theirs.
 func (r *run) chooseImages(ctx context.Context) (offer []swap.Verified, components []string, err error) {
+	upstream := func(n node) string {
+		version, _, _ := strings.Cut(swap.VersionOf(n.components[build.APIServer].Image()).String(), "+")
+		return version
+	}
+	for _, n := range r.nodes {
+		if first := r.nodes[0]; upstream(n) != upstream(first) && r.Images.Source(n.platform()).Version == (swap.Version{}) {
+			return nil, nil, fmt.Errorf("%s runs %s and %s runs %s, as in an unfinished upgrade\nFinish that first, or name the version for all with --version.",
+				first.Name, upstream(first), n.Name, upstream(n))
+		}
+	}
 	if offer, err = r.Images.verify(ctx, r.nodes, swap.Version{}, nil, r.progress); err != nil {
 		return nil, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,18 +33,23 @@ func isHeldBy(lease *coordinationv1.Lease, host string) bool {
 	return strings.HasPrefix(holderOf(lease), host+"_")
 }
 
-// electing lists the node's changed components that hold an election.
+// electing lists the node's components that are to lead: those that have changed and, as they work through the node's own
+// API server, all if that has.
 func (r *run) electing(n shared.Node) (all []swap.Running) {
-	for _, c := range n.Changes {
-		if running := r.running(n.Name, c.Component); running.Lease != nil {
+	for _, running := range r.reports[n.Name].Look.Running {
+		changed := slices.ContainsFunc(n.Changes, func(c swap.Change) bool { return c.Component == running.Component })
+		if running.Lease != nil && (changed || changesServer(n) && !r.AllowUnhealthy) {
 			all = append(all, running)
 		}
 	}
 	return all
 }
 
-// checkLeads fails unless the node's changed components hold their Leases.
+// checkLeads fails unless the node's components hold their Leases.
 func (r *run) checkLeads(ctx context.Context, n shared.Node) error {
+	if cause := r.reports[n.Name].Look.Error; cause != "" { // it would seem to have nothing to lead
+		return fmt.Errorf("whether %s leads cannot be checked: %s", n.Name, cause)
+	}
 	for _, running := range r.electing(n) {
 		var lease *coordinationv1.Lease
 		if err := r.retry(ctx, func() (err error) { lease, err = r.readLease(ctx, *running.Lease); return err }); err != nil {
@@ -56,7 +62,7 @@ func (r *run) checkLeads(ctx context.Context, n shared.Node) error {
 	return nil
 }
 
-// makeLead returns when the node's changed components lead.
+// makeLead returns when the node leads.
 func (r *run) makeLead(ctx context.Context, n shared.Node) error {
 	// An earlier command's has run out, or soon will.
 	if err := r.removePolicy(ctx); err != nil || r.checkLeads(ctx, n) == nil {

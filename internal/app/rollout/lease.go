@@ -19,7 +19,7 @@ const (
 	renewInterval = time.Second
 )
 
-var errTakenOver = errors.New("another operator has taken this rollout over, after this command had lost touch with the cluster\n" +
+var errTakenOver = errors.New("this command has lost its rollout: another operator has taken it over, or its Lease or ConfigMap was deleted\n" +
 	"See how it stands: kubecarry cluster status")
 
 // acquireLease returns a context that ends if another operator takes the Lease. A Lease is free once it has been seen

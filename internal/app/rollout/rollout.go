@@ -27,7 +27,7 @@ type Request struct {
 
 	RestartAll bool         // for a swap: even components that would not differ
 	All        bool         // for a rollback: to before the first swap
-	Undo       swap.Version // for a rollback: only nodes that run this
+	Undo       swap.Version // for a rollback: only the components that run this
 	Forget     bool         // for a rollback: change nothing, but drop an unfinished rollout
 
 	// Args and Env are what the user's command line adds to an agent's.
@@ -221,6 +221,8 @@ func (r *run) finish(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case errors.Is(failure, errTakenOver):
+		return failure
 	case failure == nil:
 		r.collect(false)
 		nodes := r.plan.Nodes

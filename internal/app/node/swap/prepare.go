@@ -106,9 +106,13 @@ func (n Node) PrepareSet(ctx context.Context, request SetRequest) (Prepared, err
 	}}, err
 }
 
-// PrepareRollback is the first half of Rollback.
-func (n Node) PrepareRollback(ctx context.Context, request Rollback) (Prepared, error) {
+// PrepareRollback is the first half of Rollback. Given a revision, it is about the components that run it, whichever swaps brought them.
+func (n Node) PrepareRollback(ctx context.Context, request Rollback, only Version) (Prepared, error) {
+	if only.patched() {
+		request.Components = Components
+	}
 	steps, err := n.previewRollback(request)
+	steps = slices.DeleteFunc(steps, func(step Step) bool { return only.patched() && versionOf(step.From) != only })
 	if err == nil {
 		err = n.prepare(ctx, request.DryRun, func(s *session) error { return s.checkImages(ctx, steps, func(c Change) string { return c.To }) })
 	}
