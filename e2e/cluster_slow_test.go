@@ -199,8 +199,16 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 		c.checkVersions(c.release.Version, build.Scheduler)
 	})
 	c.subtest("a switch", func(c realCluster) {
-		c.run(0, "The way back:\n.* cluster set KUBECARRY_ANTI_AFFINITY_NAMESPACE= ",
-			"cluster", "set", "KUBECARRY_ANTI_AFFINITY_NAMESPACE=off", "--key="+c.keys, "--settle=3s", "--soak=0")
+		set := []string{"cluster", "set", "KUBECARRY_ANTI_AFFINITY_NAMESPACE=off", "--key=" + c.keys, "--settle=3s", "--soak=0"}
+		c.killAt("keeping the change", set...)
+		c.run(0, "undoing `kubecarry cluster set", "cluster", "rollback", "--key="+c.keys, "--settle=3s")
+		c.checkVersions(c.release.Version, build.Scheduler)
+		for _, node := range c.Nodes {
+			if strings.Contains(c.on(node).manifests()["kube-scheduler.yaml"], "KUBECARRY_") {
+				c.Errorf("the switch is still set on %s", node.Name)
+			}
+		}
+		c.run(0, "The way back:\n.* cluster set KUBECARRY_ANTI_AFFINITY_NAMESPACE= ", set...)
 		c.run(0, `(?s)(KUBECARRY_ANTI_AFFINITY_NAMESPACE=off.*){3}`, "cluster", "status")
 		c.checkClean()
 	})
