@@ -12,11 +12,12 @@ metadata:
 rules:
 - apiGroups: [""]
   resources:
-  - configmaps # only counted, for quotas
+  - configmaps # only their names, for quotas and to find cluster-autoscaler
   - events
   - namespaces
   - nodes
   - persistentvolumeclaims
+  - persistentvolumes
   - pods
   - replicationcontrollers
   - resourcequotas
@@ -26,10 +27,16 @@ rules:
   resources: [daemonsets, deployments, replicasets, statefulsets]
   verbs: [list]
 - apiGroups: [batch]
-  resources: [jobs]
+  resources: [cronjobs, jobs]
   verbs: [list]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
+  verbs: [list]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceclaims, resourceslices]
+  verbs: [list]
+- apiGroups: [karpenter.sh]
+  resources: [nodepools]
   verbs: [list]
 - nonResourceURLs: [/metrics]
   verbs: [get]

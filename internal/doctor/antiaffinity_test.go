@@ -3,6 +3,7 @@ package doctor
 import (
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -136,4 +137,47 @@ func TestNamespaceKeepsTheVictimsView(t *testing.T) {
 	leftPending(w.app("b/web", "").pods[0], keptOff)
 	w.quota("c/q", "pods=1", "pods=1")
 	want{{"pod/b/web-1", "pod/a/holder"}}.check(t, w.examine(t, Options{Namespace: "b"}))
+}
+
+func TestTermsInTemplates(t *testing.T) {
+	reaching := avoid(&corev1.Pod{}, everywhere).Spec
+	cronJob := func(w *world) {
+		put(w, &batchv1.CronJob{ObjectMeta: named("a/nightly")}).Spec.JobTemplate.Spec.Template.Spec = reaching
+	}
+	job := func(w *world, name string) *batchv1.Job {
+		j := put(w, &batchv1.Job{ObjectMeta: named(name)})
+		j.Spec.Template.Spec = reaching
+		return j
+	}
+	runFaults(t, []faultCase{
+		{name: "a CronJob between runs", build: func(w *world) {
+			cronJob(w)
+			job(w, "a/nightly-1").OwnerReferences = ownedBy("batch/v1", "CronJob", "nightly")
+		}, want: want{{"cronjob/a/nightly", "pod template"}}},
+		{name: "during a run", build: func(w *world) {
+			cronJob(w)
+			avoid(w.pod("a/nightly-1-x", "n"), everywhere).OwnerReferences = ownedBy("batch/v1", "Job", "nightly-1")
+		}, want: want{{"pod/a/nightly-1-x"}}},
+		{name: "a finished Job", build: func(w *world) {
+			job(w, "a/once").Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}
+		}},
+		{name: "a Deployment with no replicas", build: func(w *world) {
+			a := w.app("a/db")
+			a.deployment.Spec.Template.Spec, a.replicaSet.Spec.Template.Spec = reaching, reaching
+		}, want: want{{"deployment/a/db"}}},
+		{name: "one that runs", build: func(w *world) {
+			a := w.app("a/db", "n")
+			a.deployment.Spec.Template.Spec = reaching
+			avoid(a.pods[0], everywhere)
+		}, want: want{{"pod/a/db-1"}}},
+		{name: "an old ReplicaSet", build: func(w *world) { w.app("a/db").replicaSet.Spec.Template.Spec = reaching }},
+	})
+}
+
+func TestATermHasNoEffectOnANodeWithoutItsKey(t *testing.T) {
+	w := &world{}
+	w.node("n").Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
+	avoid(w.pod("a/holder", "n"), everywhere)
+	leftPending(w.app("b/web", "").pods[0], keptOff)
+	want{{"pod/a/holder"}}.check(t, w.examine(t, Options{}))
 }

@@ -47,6 +47,9 @@ func (r *Report) ExplainBudgets(w io.Writer) {
 			fmt.Fprintf(w, "not checked: %s\n", n.Why)
 		}
 	}
+	if r.inapplicable[finding.ScaleDown] {
+		r.writeNotes(page{out: w}, 0, finding.ScaleDown)
+	}
 	if len(r.Budgets) == 0 {
 		fmt.Fprintln(w, "No budget to print.")
 	}

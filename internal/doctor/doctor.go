@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kubecarry/kubecarry/internal/doctor/antiaffinity"
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/controlplane"
 	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 	"github.com/kubecarry/kubecarry/internal/doctor/loadbalancer"
 	"github.com/kubecarry/kubecarry/internal/doctor/quota"
@@ -27,6 +29,10 @@ type Options struct {
 	// Settle is how long a mismatch in a live cluster must last to be a finding.
 	Settle    time.Duration
 	ScaleDown scaledown.Options
+	// Checks, if set, are the only ones to run.
+	Checks []finding.Check
+	// Kit says which patches the user's own images have.
+	Kit controlplane.Kit
 }
 
 // Live examines a running cluster.
@@ -39,8 +45,9 @@ func Live(ctx context.Context, config *rest.Config, options Options) (*Report, e
 	if err != nil {
 		return nil, escaped{err}
 	}
-	report := examine(snapshot, options)
-	if err := report.settle(ctx, client, options.Settle); err != nil {
+	plane := controlplane.New(snapshot, options.Kit)
+	report := examine(snapshot, plane, options)
+	if err := report.settle(ctx, client, plane, options.Settle); err != nil {
 		return nil, err
 	}
 	return report.escape(), nil
@@ -52,39 +59,65 @@ func Saved(ctx context.Context, dump cluster.Dump, options Options) (*Report, er
 	if err != nil {
 		return nil, escaped{err}
 	}
-	return examine(snapshot, options).escape(), nil
+	return examine(snapshot, controlplane.New(snapshot, options.Kit), options).escape(), nil
 }
 
-func examine(s *cluster.Snapshot, options Options) *Report {
-	scaleDown := scaledown.Check(s, options.ScaleDown)
+func examine(s *cluster.Snapshot, plane *controlplane.Plane, options Options) *Report {
 	r := &Report{
-		Nodes:        scaleDown.Nodes,
-		Budgets:      scaleDown.Proposals,
-		ControlPlane: components(s),
-		podsUnseen:   s.Missing(cluster.Pods) != nil || s.PodsElsewhere != nil,
-		dumpLacks:    !s.Live && s.Missing(cluster.Resources...) != nil,
-		abandoned:    map[finding.Check]bool{},
+		ControlPlane: plane.Components,
+		dumpLacks:    !s.Live && errors.Is(s.Missing(cluster.Resources...), cluster.ErrNotInDump),
+		abandoned:    map[finding.Check]bool{}, inapplicable: map[finding.Check]bool{},
 	}
-	results := []finding.Result{
-		scaleDown.Result,
-		quota.Check(s),
-		quota.Conflicts(s, runsCurated(s, r.ControlPlane, "kube-apiserver")),
-		antiaffinity.Check(s, runsCurated(s, r.ControlPlane, "kube-scheduler")),
-		loadbalancer.Check(s),
-	}
-	for _, result := range results {
-		if result.Abandoned {
-			r.abandoned[result.Check] = true
+	judged := false
+	for _, check := range finding.Checks {
+		if len(options.Checks) > 0 && !slices.Contains(options.Checks, check) {
+			continue
 		}
-		r.Findings = append(r.Findings, result.Findings...)
-		r.NotChecked = append(r.NotChecked, result.NotChecked...)
-		r.Notes = append(r.Notes, result.Notes...)
+		r.checks = append(r.checks, check)
+		for _, result := range r.run(check, s, plane, options) {
+			r.abandoned[check] = r.abandoned[check] || result.Abandoned
+			r.inapplicable[check] = result.Inapplicable
+			r.Findings = append(r.Findings, result.Findings...)
+			r.NotChecked = append(r.NotChecked, result.NotChecked...)
+			r.Notes = append(r.Notes, result.Notes...)
+		}
+		judged = judged || !r.abandoned[check]
 	}
-	r.Incomplete = slices.ContainsFunc(s.Withheld(), r.leftUnchecked) || len(r.abandoned) == len(finding.Checks)
+	r.noteDump(s)
+	r.Incomplete = slices.ContainsFunc(s.Withheld(), r.leftUnchecked) || !judged
 	if options.Namespace != "" {
 		r.keepTo(options.Namespace)
 	}
 	return r
+}
+
+func (r *Report) run(check finding.Check, s *cluster.Snapshot, plane *controlplane.Plane, options Options) []finding.Result {
+	switch check {
+	case finding.ScaleDown:
+		result := scaledown.Check(s, plane, options.ScaleDown)
+		r.Nodes, r.Budgets = result.Nodes, result.Proposals
+		return []finding.Result{result.Result}
+	case finding.Quota:
+		return []finding.Result{quota.Check(s, plane), quota.Conflicts(s, plane)}
+	case finding.AntiAffinity:
+		return []finding.Result{antiaffinity.Check(s, plane)}
+	case finding.LoadBalancer:
+		return []finding.Result{loadbalancer.Check(s, plane)}
+	}
+	return []finding.Result{plane.Check()}
+}
+
+// noteDump says what was made of a dump's files.
+func (r *Report) noteDump(s *cluster.Snapshot) {
+	notes := finding.Result{Check: finding.Dump}
+	if len(s.Skipped) > 0 {
+		notes.Note("Doctor skipped %s with no Kubernetes objects: %s.", finding.Count(len(s.Skipped), "file"), finding.Some(s.Skipped))
+	}
+	if s.DatedByContent {
+		notes.Note("The files' times do not match what is in them, so ages are measured at %s, the newest time in the dump. "+
+			"If it was saved at another time, pass --saved-at.", finding.Time(s.Time))
+	}
+	r.Notes = append(r.Notes, notes.Notes...)
 }
 
 // leftUnchecked reports whether the error cost a check anything.

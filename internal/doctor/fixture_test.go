@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 )
 
 var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -161,6 +163,9 @@ func (w want) check(t *testing.T, r *Report) {
 	for i, f := range r.Findings {
 		if f.Object != w[i][0] {
 			t.Errorf("finding %d is on %s, want %s", i, f.Object, w[i][0])
+		}
+		if f.Title == "" || !slices.Contains(finding.Severities, f.Severity) {
+			t.Errorf("finding %d has the title %q and the severity %q", i, f.Title, f.Severity)
 		}
 		mustSay(t, f.Cause+" "+f.Remedy, w[i][1:]...)
 	}

@@ -71,6 +71,11 @@ func (s *server) list(url string) (items []runtime.Object) {
 
 func (s *server) examine(t *testing.T, namespace string) *Report {
 	t.Helper()
+	return s.examineWith(t, Options{Namespace: namespace, Settle: time.Millisecond})
+}
+
+func (s *server) examineWith(t *testing.T, options Options) *Report {
+	t.Helper()
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {
 			t.Errorf("doctor sent %s %s", r.Method, r.URL)
@@ -78,7 +83,7 @@ func (s *server) examine(t *testing.T, namespace string) *Report {
 		s.ServeHTTP(w, r)
 	}))
 	defer listener.Close()
-	r, err := Live(t.Context(), &rest.Config{Host: listener.URL}, Options{Namespace: namespace, Settle: time.Millisecond})
+	r, err := Live(t.Context(), &rest.Config{Host: listener.URL}, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -141,7 +146,7 @@ func TestHalfAListIsNotUsed(t *testing.T) {
 }
 
 func TestAForbiddenListFailsTheRunOnlyIfItIsNeeded(t *testing.T) {
-	for resource, needed := range map[string]bool{"deployments": true, "events": true, "services": true, "jobs": false} {
+	for resource, needed := range map[string]bool{"deployments": true, "events": true, "services": true, "replicationcontrollers": false} {
 		w := &world{}
 		w.quota("shop/q", "pods=5", "pods=0")
 		r := (&server{world: w, before: func(r *http.Request) int {
@@ -177,10 +182,15 @@ apiserver_admission_controller_admission_duration_seconds_count{name="ResourceQu
 	r := (&server{world: &world{}, metrics: metrics(400, 30)}).examine(t, "")
 	want{{"component/kube-apiserver", "400 of 1000", "(40%)", "Up to 30", finding.QuotaRetryPatch}}.check(t, r)
 
+	switchedOff := metrics(400, 30) + `kubecarry_patch_enabled{mode="off",patch="quota-retry"} 0` + "\n"
+	r = (&server{world: &world{}, metrics: switchedOff, version: "v1.37.3+carry.2"}).examine(t, "")
+	want{{"component/kube-apiserver", "need only KUBECARRY_QUOTA_RETRY=on"}}.check(t, r)
+
 	for name, s := range map[string]*server{
-		"few conflicts":   {metrics: metrics(30, 30)},
-		"nothing is lost": {metrics: metrics(400, 0)},
-		"patched":         {metrics: metrics(400, 30), version: "v1.37.3+carry.1"},
+		"few conflicts":           {metrics: metrics(30, 30)},
+		"nothing is lost":         {metrics: metrics(400, 0)},
+		"patched":                 {metrics: metrics(400, 30), version: "v1.37.3+carry.1"},
+		"patched in a user's kit": {metrics: metrics(400, 30) + `kubecarry_patch_enabled{mode="on",patch="quota-retry"} 1` + "\n", version: "v1.37.3+acme.7"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.world = &world{}
@@ -188,5 +198,15 @@ apiserver_admission_controller_admission_duration_seconds_count{name="ResourceQu
 			want{}.check(t, r)
 			mustSay(t, text(r), "of 1000 quota writes conflicted")
 		})
+	}
+}
+
+func TestAnOlderRoleStillPasses(t *testing.T) {
+	r := (&server{world: &world{}, before: func(r *http.Request) int {
+		isNew := strings.Contains(r.URL.Path, "cronjobs") || strings.Contains(r.URL.Path, "karpenter") || strings.Contains(r.URL.Path, "resource.k8s.io")
+		return map[bool]int{true: http.StatusForbidden}[isNew]
+	}}).examine(t, "")
+	if mustSay(t, text(r), "cannot list cronjobs"); !r.Fine() {
+		t.Errorf("the run fails:\n%s", text(r))
 	}
 }

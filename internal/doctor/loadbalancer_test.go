@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -109,4 +110,50 @@ func TestLoadBalancers(t *testing.T) {
 			want: want{{web, "got 404", "Correct the annotation"}},
 		},
 	})
+}
+
+func TestARemedySuitsTheServicesController(t *testing.T) {
+	const cleanup, aws, balancer = "service.kubernetes.io/load-balancer-cleanup", "service.k8s.aws/resources", corev1.ServiceTypeLoadBalancer
+	stuck := func(finalizers ...string) func(*world, *corev1.Service) {
+		return func(_ *world, s *corev1.Service) { s.DeletionTimestamp, s.Finalizers = ago(12*time.Hour), finalizers }
+	}
+	annotated := func(key, value string, then func(*world, *corev1.Service)) func(*world, *corev1.Service) {
+		return func(w *world, s *corev1.Service) { s.Annotations[key] = value; then(w, s) }
+	}
+	bare := func(_ *world, s *corev1.Service) { served(s) }
+	const awsType = "service.beta.kubernetes.io/aws-load-balancer-type"
+	for name, c := range map[string]struct {
+		kind     corev1.ServiceType
+		provider string
+		build    func(*world, *corev1.Service)
+		// says is empty if there is no finding.
+		says, never string
+	}{
+		"a NodePort":            {corev1.ServiceTypeNodePort, "aws", stuck(aws), "belongs to the AWS Load Balancer Controller", "cloud controller"},
+		"a LoadBalancer":        {balancer, "aws", annotated(awsType, "nlb-ip", stuck(aws)), "AWS Load Balancer Controller", "patch"},
+		"a ClusterIP":           {corev1.ServiceTypeClusterIP, "", stuck("example.com/hold"), "example.com/hold", "balancer"},
+		"the garbage collector": {corev1.ServiceTypeClusterIP, "", stuck("foregroundDeletion"), "garbage collector", "patch"},
+		"nothing to leak":       {balancer, "aws", annotated(awsType, "external", stuck(cleanup)), "no balancer to delete", "stays in the cloud"},
+		"GKE's":                 {balancer, "gce", stuck(cleanup, "gke.networking.io/l4-ilb-v2"), "GKE's load balancer controller", "patch"},
+		"its own finalizer":     {balancer, "aws", annotated(awsType, "external", bare), "adds " + aws, cleanup},
+		"MetalLB uses none":     {balancer, "openstack", annotated("metallb.io/ip-allocated-from-pool", "a", bare), "", ""},
+		"a cloud with no patch": {balancer, "azure", bare, "adds " + cleanup, "patch"},
+		"a cloud with one":      {balancer, "aws", bare, finding.DroppedFinalizerPatch, aws},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := &world{}
+			w.node("n").Spec.ProviderID = c.provider + map[bool]string{true: ":///i-1"}[c.provider != ""]
+			served(w.service("shop/api", balancer), cleanup)
+			c.build(w, w.service("shop/web", c.kind))
+			r := w.examine(t, Options{})
+			if c.says == "" {
+				want{}.check(t, r)
+				return
+			}
+			want{{"service/shop/web", c.says}}.check(t, r)
+			if said := r.Findings[0].Cause + r.Findings[0].Remedy; strings.Contains(said, c.never) {
+				t.Errorf("it mentions %q: %s", c.never, said)
+			}
+		})
+	}
 }

@@ -42,7 +42,11 @@ func TestQuotaFaults(t *testing.T) {
 	}, {
 		name:  "a name that nothing counts",
 		build: func(w *world) { w.quota("shop/q", "pods=1 limits.nvidia.com/gpu=1", "pods=0") },
-		want:  want{{q, "limits.nvidia.com/gpu was never counted"}},
+		want:  want{{q, "limits.nvidia.com/gpu was never counted", "limits nothing", "requests.NAME"}},
+	}, {
+		name:  "a kind that was not counted",
+		build: func(w *world) { w.quota("shop/q", "pods=1 count/widgets.example.com=1", "pods=0") },
+		want:  want{{q, "refuses to create such objects"}},
 	}, {
 		name: "a dump that was saved amid a change",
 		build: func(w *world) {

@@ -3,7 +3,9 @@ package doctor
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/kubecarry/kubecarry/internal/doctor/controlplane"
 	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 	"github.com/kubecarry/kubecarry/internal/doctor/scaledown"
 )
@@ -14,16 +16,18 @@ type Report struct {
 	NotChecked []finding.NotChecked `json:"notChecked"`
 	Notes      []finding.Note       `json:"notes"`
 	// Nodes has the verdict on each under-used node.
-	Nodes        []scaledown.Node `json:"nodes"`
-	ControlPlane []Component      `json:"controlPlane"`
+	Nodes        []scaledown.Node         `json:"nodes"`
+	ControlPlane []controlplane.Component `json:"controlPlane"`
 
 	// Budgets are those that are safe to apply.
 	Budgets []scaledown.Proposal `json:"-"`
 	// Incomplete is set if the cluster withheld a needed list that the ClusterRole grants, or no check could run.
 	Incomplete bool `json:"-"`
 
-	abandoned             map[finding.Check]bool
-	podsUnseen, dumpLacks bool
+	// checks are those that were asked for.
+	checks                  []finding.Check
+	abandoned, inapplicable map[finding.Check]bool
+	dumpLacks               bool
 }
 
 // Fine reports whether nothing was found, by a run that could have found something.
@@ -36,7 +40,7 @@ func (r *Report) escape() *Report {
 	r.NotChecked = escapeEach(r.NotChecked, func(n *finding.NotChecked) []*string { return []*string{&n.Why} })
 	r.Notes = escapeEach(r.Notes, func(n *finding.Note) []*string { return []*string{&n.Text} })
 	r.Nodes = escapeEach(r.Nodes, func(n *scaledown.Node) []*string { return append(addresses(n.Notes), &n.Name) })
-	r.ControlPlane = escapeEach(r.ControlPlane, func(c *Component) []*string {
+	r.ControlPlane = escapeEach(r.ControlPlane, func(c *controlplane.Component) []*string {
 		return append(addresses(c.Off), &c.Pod, &c.Node, &c.Image)
 	})
 	return r
@@ -62,6 +66,9 @@ func addresses(list []string) (all []*string) {
 }
 
 func printable(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) || r == utf8.RuneError }) {
+		return s
+	}
 	var b strings.Builder
 	for _, r := range s {
 		if strconv.IsPrint(r) {

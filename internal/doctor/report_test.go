@@ -3,6 +3,7 @@ package doctor
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"unicode"
@@ -10,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/finding"
+	"github.com/kubecarry/kubecarry/internal/doctor/scaledown"
 )
 
 func (w *world) component(image string) *corev1.Container {
@@ -66,5 +69,58 @@ func TestNothingCheckedIsNotFine(t *testing.T) {
 	w.node("n")
 	if r := mustExamine(t, w.dump(t), Options{}); r.Fine() || strings.Contains(text(r), ": ok") {
 		t.Errorf("a dump of nodes alone passes for clean:\n%s", text(r))
+	}
+}
+
+func TestFindingsAreGroupedAndWrapped(t *testing.T) {
+	w, _ := idleWorld()
+	for i := range 25 {
+		w.pod(fmt.Sprintf("shop/bare-%02d", i), "idle").Spec.Containers[0].Resources.Requests = nil
+	}
+	w.web().Annotations[annotation+"safe-to-evict"] = "false"
+	r := w.examine(t, Options{})
+	got := text(r)
+	mustSay(t, got, "warning: A pod has no controller (25 findings)", "bare-19 (node idle)", "and 5 more", "26 findings: 25 warning, 1 info.")
+	if strings.Count(got, "It has no controller") != 1 || strings.Contains(got, "bare-20") || strings.Index(got, "warning:") > strings.Index(got, "info:") {
+		t.Errorf("the report is not grouped:\n%s", got)
+	}
+	var all, wrapped strings.Builder
+	r.Write(&all, Layout{All: true})
+	r.Write(&wrapped, Layout{All: true, Width: 72})
+	mustSay(t, all.String(), "bare-24")
+	if strings.Join(strings.Fields(all.String()), " ") != strings.Join(strings.Fields(wrapped.String()), " ") {
+		t.Error("wrapping changes the words")
+	}
+	for line := range strings.Lines(wrapped.String()) {
+		if len(line) > 72+len("\n") {
+			t.Errorf("too long: %q", line)
+		}
+	}
+}
+
+func TestOnlyTheChosenChecksRun(t *testing.T) {
+	w, _ := idleWorld()
+	w.pod("shop/bare", "idle")
+	w.quota("bank/q", "pods=6", "pods=6")
+	r := w.examine(t, Options{Checks: []finding.Check{finding.Quota}})
+	want{{"resourcequota/bank/q"}}.check(t, r)
+	if strings.Contains(text(r), "scale-down") {
+		t.Errorf("another check is shown:\n%s", text(r))
+	}
+	if r := mustExamine(t, w.dump(t), Options{Checks: []finding.Check{finding.LoadBalancer}}); r.Fine() {
+		t.Error("the run passes, though its one check could not run")
+	}
+}
+
+func TestAPartialDumpProvesNoNodeFreeAndNoQuotaWrong(t *testing.T) {
+	w := &world{}
+	w.node("idle")
+	w.quota("shop/q", "pods=6", "pods=6")
+	dump := w.dump(t)
+	dump.Stdin = io.MultiReader(dump.Stdin, strings.NewReader(`{"kind": "PodList", "apiVersion": "v1", "items": []}`))
+	r := mustExamine(t, dump, Options{})
+	want{}.check(t, r)
+	if mustSay(t, text(r), "only some namespaces"); r.Nodes[0].State != scaledown.Unknown {
+		t.Errorf("the node is %s", r.Nodes[0].State)
 	}
 }

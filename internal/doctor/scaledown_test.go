@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -77,10 +76,7 @@ func runScaleDown(t *testing.T, cases []scaleDownCase) {
 			}
 			r := w.examine(t, options)
 			c.want.check(t, r)
-			got := scaledown.Node{State: notUnderUsed}
-			if i := slices.IndexFunc(r.Nodes, func(n scaledown.Node) bool { return n.Name == "idle" }); i >= 0 {
-				got = r.Nodes[i]
-			}
+			got := verdictOn(r, "idle")
 			if c.state == "" {
 				c.state = map[bool]scaledown.State{true: scaledown.Blocked, false: scaledown.Free}[len(c.want) > 0]
 			}
@@ -343,7 +339,7 @@ func TestWhichNodesAreCandidates(t *testing.T) {
 		{
 			name:  "no room elsewhere",
 			build: func(w *world, _ *corev1.Node) { w.web().Spec.Containers[0].Resources.Requests = amounts("cpu=1500m") },
-			state: scaledown.Needed, note: "No other node has room for the requests of " + webPod,
+			state: scaledown.Needed, note: "No other node can take " + webPod,
 		},
 		{
 			name: "disabled, with a pod that blocks too",

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/controlplane"
 	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 	"github.com/kubecarry/kubecarry/internal/doctor/loadbalancer"
 	"github.com/kubecarry/kubecarry/internal/doctor/quota"
@@ -25,7 +26,7 @@ type suspect struct {
 type suspectKey struct{ object, what string }
 
 // settle looks again at the findings that lag could explain, and keeps those that stay the same throughout.
-func (r *Report) settle(ctx context.Context, client *cluster.Client, period time.Duration) error {
+func (r *Report) settle(ctx context.Context, client *cluster.Client, plane *controlplane.Plane, period time.Duration) error {
 	suspects := map[suspectKey]*suspect{}
 	for _, f := range r.Findings {
 		if f.Lag != nil {
@@ -38,7 +39,7 @@ func (r *Report) settle(ctx context.Context, client *cluster.Client, period time
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := lookAgain(ctx, client, suspects); err != nil {
+		if err := lookAgain(ctx, client, plane, suspects); err != nil {
 			return err
 		}
 	}
@@ -58,7 +59,7 @@ func (r *Report) settle(ctx context.Context, client *cluster.Client, period time
 }
 
 // lookAgain removes the suspects that have passed. A look that fails clears nobody.
-func lookAgain(ctx context.Context, client *cluster.Client, suspects map[suspectKey]*suspect) error {
+func lookAgain(ctx context.Context, client *cluster.Client, plane *controlplane.Plane, suspects map[suspectKey]*suspect) error {
 	byNamespace := map[string][]suspectKey{}
 	for key, s := range suspects {
 		namespace := s.first.Namespaces[0]
@@ -70,7 +71,7 @@ func lookAgain(ctx context.Context, client *cluster.Client, suspects map[suspect
 			return err
 		}
 		sizes := map[suspectKey]string{}
-		for _, result := range []finding.Result{quota.Check(snapshot), loadbalancer.Check(snapshot)} {
+		for _, result := range []finding.Result{quota.Check(snapshot, plane), loadbalancer.Check(snapshot, plane)} {
 			for _, f := range result.Findings {
 				if f.Lag != nil {
 					sizes[suspectKey{f.Object, f.Lag.What}] = f.Lag.Size

@@ -1,19 +1,31 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/internal/doctor"
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/controlplane"
+	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 	"github.com/kubecarry/kubecarry/internal/doctor/scaledown"
+	"github.com/kubecarry/kubecarry/internal/escape"
+	"github.com/kubecarry/kubecarry/patches"
+	"github.com/kubecarry/kubecarry/upstream"
 )
 
 type doctorFlags struct {
@@ -23,17 +35,25 @@ type doctorFlags struct {
 	overrides  clientcmd.ConfigOverrides
 	autoscaler *pflag.FlagSet
 	printPDBs  bool
+	checks     []string
+	layout     doctor.Layout
 }
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [--kubeconfig FILE | --from DUMP...]",
 		Short: "Say which known faults a cluster has, and why an idle node is not scaled down",
-		Long: "Doctor reads a cluster, or files saved from one, and changes nothing. It checks scale-down, quotas,\n" +
-			"anti-affinity and load balancers, and exits 1 if it finds a fault or the cluster refuses it a list.\n\n" +
-			"The autoscaler's flags are read from its Deployment. The options of the same names stand in for them.",
+		Long: "Doctor reads a cluster, or a dump that was saved from one, and changes nothing. It checks scale-down, quotas,\n" +
+			"anti-affinity, load balancers and the control plane's images. It exits with 1 if it finds a fault, or if it\n" +
+			"cannot read something that it needs.\n\n" +
+			"A dump can be kubectl's JSON or YAML, the output of kubectl cluster-info dump, a must-gather or a support\n" +
+			"bundle. It can be a file, a folder, or a .gz, .tar, .tar.gz or .zip file.\n\n" +
+			"Doctor takes cluster-autoscaler's flags from the workload that runs it. If that is not visible, or to try a\n" +
+			"change, pass the options of the same names.",
 		Example: "  kubecarry doctor --context prod\n" +
+			"  kubecarry doctor --check quota --namespace shop\n" +
 			"  kubecarry doctor --print-pdbs > budgets.yaml\n" +
+			"  kubecarry doctor --from support-bundle.tar.gz\n" +
 			"  " + cluster.SaveCommand + " > dump.json\n" +
 			"  kubecarry doctor --from dump.json --complete-dump",
 		Args: cobra.ArbitraryArgs,
@@ -50,7 +70,8 @@ func doctorCommand() *cobra.Command {
 		if f.printPDBs {
 			return printBudgets(cmd, out, report)
 		}
-		if err := out.print(cmd, report, report.WriteText); err != nil || report.Fine() {
+		f.layout.Width = terminalWidth(cmd.OutOrStdout())
+		if err := out.print(cmd, report, func(w io.Writer) { report.Write(w, f.layout) }); err != nil || report.Fine() {
 			return err
 		}
 		return errFound
@@ -63,20 +84,22 @@ func bindDoctorFlags(flags *pflag.FlagSet) *doctorFlags {
 	// The default rules would move an old kubeconfig to its new place, and doctor only reads.
 	f.loading.MigrationRules = nil
 	flags.SortFlags = false
-	flags.StringVar(&f.loading.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` (default as kubectl's)")
+	flags.StringSliceVar(&f.checks, "check", nil, "run only these `checks`: "+checkNames())
+	flags.BoolVar(&f.layout.All, "all", false, "list every object, and not only the first 20 of each cause")
+	flags.StringVar(&f.loading.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` (default: the one that kubectl uses)")
 	flags.StringVar(&f.overrides.CurrentContext, "context", "", "the kubeconfig context to use")
 	flags.StringVar(&f.overrides.AuthInfo.Impersonate, "as", "", "the `user` to impersonate")
 	flags.StringVar(&f.overrides.Timeout, "request-timeout", "", "how long to wait for one request, as a `duration` (default 1m)")
-	flags.DurationVar(&f.options.Settle, "settle", doctor.DefaultSettle, "how long a mismatch must last to be a fault and not lag")
+	flags.DurationVar(&f.options.Settle, "settle", doctor.DefaultSettle, "how long a wrong count must last before doctor reports it")
 	flags.StringVarP(&f.options.Namespace, "namespace", "n", "", "report only what touches this namespace")
-	flags.BoolP("all-namespaces", "A", false, "report on every namespace, as is the default")
-	flags.StringArrayVar(&f.dump.Paths, "from", nil, "read these `files`, saved by kubectl get -A -o json or -o yaml (- is standard input)")
-	flags.BoolVar(&f.dump.Complete, "complete-dump", false, "the dump asked for every kind, so the cluster has none of those that it lacks")
+	flags.BoolP("all-namespaces", "A", false, "report on every namespace, which is the default")
+	flags.StringArrayVar(&f.dump.Paths, "from", nil, "read a dump from these `paths`: files, folders or archives (- is standard input)")
+	flags.BoolVar(&f.dump.Complete, "complete-dump", false, "the dump covers every kind and namespace, so the cluster has none of a kind that it lacks")
 	flags.TimeVar(&f.dump.Time, "saved-at", time.Time{}, []string{time.RFC3339},
 		"when the dump was saved, as in 2026-01-31T12:00:00Z (default: the newest file's time)")
 	flags.BoolVar(&f.printPDBs, "print-pdbs", false, "print only the PodDisruptionBudgets that would safely free a node")
 	flags.BoolVar(&f.options.ScaleDown.SingleReplica, "allow-single-replica", false,
-		"print a budget for a single replica too, though it permits an outage")
+		"also print a budget for a workload with one replica, although that permits an outage")
 	flags.AddFlagSet(f.autoscaler)
 	return f
 }
@@ -104,6 +127,16 @@ func (f *doctorFlags) complete(cmd *cobra.Command, args []string) error {
 	if problems := validation.IsDNS1123Label(f.options.Namespace); f.options.Namespace != "" && len(problems) > 0 {
 		return usagef("--namespace %q: %s", f.options.Namespace, strings.Join(problems, "; "))
 	}
+	for _, name := range f.checks {
+		check := finding.Check(strings.ToLower(strings.TrimSpace(name)))
+		if !slices.Contains(finding.Checks, check) {
+			return usagef("--check %q: choose from %s", name, checkNames())
+		}
+		f.options.Checks = append(f.options.Checks, check)
+	}
+	if f.printPDBs && len(f.checks) > 0 && !slices.Contains(f.options.Checks, finding.ScaleDown) {
+		return usagef("--print-pdbs needs the scale-down check: add it to --check, or leave --check out")
+	}
 	f.options.ScaleDown.Flags = map[string]string{}
 	f.autoscaler.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
@@ -116,7 +149,67 @@ func (f *doctorFlags) complete(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+func checkNames() string {
+	names := make([]string, len(finding.Checks))
+	for i, check := range finding.Checks {
+		names[i] = string(check)
+	}
+	return strings.Join(names, ", ")
+}
+
+// terminalWidth returns 0 for a file or a pipe, where a wrapped line would only hinder grep, unless COLUMNS asks for one.
+func terminalWidth(out io.Writer) int {
+	if width, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && width > 0 {
+		return width
+	}
+	if escaper, escapes := out.(*escape.Writer); escapes {
+		out = escaper.Out
+	}
+	if file, isFile := out.(*os.File); isFile {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
+			return width
+		}
+	}
+	return 0
+}
+
+// kitPatches says which patches the images of the command's kit have.
+func kitPatches(cmd *cobra.Command) (controlplane.Kit, error) {
+	kit, err := openKit(cmd)
+	if err != nil {
+		return nil, err
+	}
+	releases, err := upstream.List(kit.Upstream)
+	if err != nil {
+		return nil, err
+	}
+	built := controlplane.Kit{}
+	for _, release := range releases {
+		for _, source := range release.Sources {
+			series, err := patches.LoadFor(kit.Patches, release.Name, source)
+			if err != nil {
+				return nil, err
+			}
+			var names []string
+			for _, patch := range series {
+				names = append(names, patch.Name, patch.OffSwitch)
+			}
+			// Two sources can have the same version, and then share a tag.
+			tag := images.Tag(source.Version + "+" + string(cmp.Or(release.SourceRevisions[source.Name], release.Revision)))
+			built[tag] = append(built[tag], names...)
+		}
+	}
+	return built, nil
+}
+
 func (f *doctorFlags) examine(cmd *cobra.Command) (*doctor.Report, error) {
+	if flag := cmd.Flag("kit"); flag != nil {
+		var err error
+		// A broken kit that the user merely stands in must not keep them from examining a cluster.
+		if f.options.Kit, err = kitPatches(cmd); err != nil && flag.Changed {
+			return nil, err
+		}
+	}
 	if len(f.dump.Paths) > 0 {
 		return doctor.Saved(cmd.Context(), f.dump, f.options)
 	}

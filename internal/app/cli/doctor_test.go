@@ -20,6 +20,7 @@ func runDoctor(t *testing.T, line string) (stdout, stderr string, code int) {
 	// Whoever runs the tests may have a cluster of their own.
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Setenv("COLUMNS", "120")
 	var out, errs strings.Builder
 	cmd := doctorCommand()
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
@@ -57,7 +58,7 @@ func TestDoctorJSON(t *testing.T) {
 	}
 	first, skipped := report["findings"][0], report["notChecked"][0]
 	got := fmt.Sprintln(first["check"], first["object"], first["node"], skipped["check"])
-	explained := first["cause"] != nil && first["remedy"] != nil && skipped["why"] != nil
+	explained := first["cause"] != nil && first["remedy"] != nil && first["severity"] == "warning" && skipped["why"] != nil
 	if got != "scale-down pod/kube-system/kube-dns-1 idle scale-down\n" || !explained {
 		t.Errorf("got %s", stdout)
 	}
@@ -70,12 +71,15 @@ func TestDoctorExitCodes(t *testing.T) {
 	}{
 		{doctorDump + "-n kube-system --autoscaler-version 1.33 --complete-dump", "scale-down: ok", 0},
 		{doctorDump + "-n kube-system --skip-nodes-with-system-pods=false -o json", `"findings": []`, 0},
-		{doctorDump + "--autoscaler-version 1.33 --saved-at 2026-01-05T09:30:00Z", "at 2026-01-05T10:00:00Z", 1},
+		{doctorDump + "--autoscaler-version 1.33 --saved-at 2026-01-05T09:30:00Z", "2026-01-05T10:00:00Z", 1},
 		{doctorDump + "testdata/doctor/budgets.yaml", "Its budget kube-dns allows no disruption", 1},
 		{doctorDump + "--print-pdbs", "--complete-dump --print-pdbs prints it", 0},
 		{doctorDump + "--print-pdbs --complete-dump -o json", `"maxUnavailable": 1`, 0},
 		{"--from testdata/doctor/budgets.yaml --print-pdbs", "not checked: the dump has no nodes", 1},
-		{"--from testdata/doctor", "is a folder", 1},
+		{"--from testdata/doctor", "skipped 1 file with no Kubernetes objects: testdata/doctor/report.txt", 1},
+		{doctorDump + "--complete-dump --check Anti-Affinity,load-balancer", "No findings.", 0},
+		{doctorDump + "--check quotas", "choose from scale-down, quota", 2},
+		{doctorDump + "--check quota --print-pdbs", "needs the scale-down check", 2},
 		{"--from testdata/doctor/report.txt", "Save it again with: kubectl get", 1},
 		{"", "no cluster is configured", 1},
 		{"dump.yaml", "pass --from", 2},

@@ -27,12 +27,12 @@ type item struct {
 	err    error
 }
 
-func startDecoders() *decoders {
+func startDecoders(s *Snapshot) *decoders {
 	d := &decoders{queue: make(chan *item, 64)}
 	for range runtime.GOMAXPROCS(0) {
 		d.workers.Go(func() {
 			for it := range d.queue {
-				it.decode()
+				it.decode(s)
 			}
 		})
 	}
@@ -45,29 +45,35 @@ func (d *decoders) add(r Resource, data []byte, line int) {
 	d.queue <- it
 }
 
-func (it *item) decode() {
-	it.key, it.object, it.err = decodeNamed(it.resource, it.data)
+func (it *item) decode(s *Snapshot) {
+	it.key, it.object, it.err = s.decodeNamed(it.resource, it.data)
 	if syntax, ok := errors.AsType[*json.SyntaxError](it.err); ok {
 		it.err = malformed(it.line, "in the object that ends there, "+syntax.Error())
-	} else if it.err != nil && !slices.Contains(Resources, it.resource) {
+	} else if it.err != nil && !it.resource.decoded() {
 		// Other kinds are only counted, and need not be shaped like ours.
 		it.resource, it.err = "", nil
 	}
 	it.data = nil
 }
 
-// finish stops the workers and puts the objects in the snapshot, or returns the first error in the file.
-func (d *decoders) finish(s *Snapshot) error {
+// wait stops the workers, and returns the first error in the file.
+func (d *decoders) wait() error {
 	close(d.queue)
 	d.workers.Wait()
 	for _, it := range d.items {
 		if it.err != nil {
 			return it.err
 		}
-		if it.resource != "" {
-			s.markRead(it.resource)
-			s.objects[it.resource][it.key] = it.object
-		}
 	}
 	return nil
+}
+
+// kinds returns those of the file's resources whose content doctor reads.
+func (d *decoders) kinds() (kinds []Resource) {
+	for _, it := range d.items {
+		if it.resource.decoded() && !slices.Contains(kinds, it.resource) {
+			kinds = append(kinds, it.resource)
+		}
+	}
+	return kinds
 }

@@ -97,7 +97,7 @@ func TestBadDumpsNameTheCause(t *testing.T) {
 	for content, cause := range map[string]string{
 		"":                      "is empty",
 		"NAME READY\nweb 1/1\n": "neither a Kubernetes object nor a list",
-		"\x1f\x8b\x08\x00":      "compressed",
+		"\xfd7zXZ\x00":          "compressed",
 		`{"name": "package"}`:   "has no kind",
 		`{"kind": "List", "items": [{"metadata": {"name": "a"}}]}`: "has no kind",
 		`{"kind": "Secret", "metadata": {"name": "a"}}`:            "no object of a kind that doctor checks",

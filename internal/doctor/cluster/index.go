@@ -7,33 +7,42 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 )
 
-// Index finds pods by label without trying each selector on each pod.
-type Index struct {
-	pods    []*Pod
-	byLabel map[label][]*Pod
-	byKey   map[string][]*Pod
+// Index finds objects by label without trying each selector on each object.
+type Index[T labelled] struct {
+	objects []T
+	byLabel map[label][]T
+	byKey   map[string][]T
 }
+
+type labelled interface{ labelSet() labels.Set }
+
+func (m *Meta) labelSet() labels.Set { return m.Labels }
 
 type label struct{ key, value string }
 
-// NewIndex indexes the pods.
-func NewIndex(pods []*Pod) *Index {
-	x := &Index{pods: pods, byLabel: map[label][]*Pod{}, byKey: map[string][]*Pod{}}
-	for _, pod := range pods {
-		for key, value := range pod.Labels {
-			x.byLabel[label{key, value}] = append(x.byLabel[label{key, value}], pod)
-			x.byKey[key] = append(x.byKey[key], pod)
+// NewIndex indexes the objects.
+func NewIndex[T labelled](objects []T) *Index[T] {
+	x := &Index[T]{objects: objects, byLabel: map[label][]T{}, byKey: map[string][]T{}}
+	for _, object := range objects {
+		for key, value := range object.labelSet() {
+			x.byLabel[label{key, value}] = append(x.byLabel[label{key, value}], object)
+			x.byKey[key] = append(x.byKey[key], object)
 		}
 	}
 	return x
 }
 
-// Select yields the pods that match.
-func (x *Index) Select(selector labels.Selector) iter.Seq[*Pod] {
-	return func(yield func(*Pod) bool) {
-		for _, pods := range x.candidates(selector) {
-			for _, pod := range pods {
-				if selector.Matches(pod.Labels) && !yield(pod) {
+// Select yields the objects that match.
+func (x *Index[T]) Select(selector labels.Selector) iter.Seq[T] {
+	lists, _ := x.candidates(selector)
+	return matching(selector, lists)
+}
+
+func matching[T labelled](selector labels.Selector, lists [][]T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, list := range lists {
+			for _, object := range list {
+				if selector.Matches(object.labelSet()) && !yield(object) {
 					return
 				}
 			}
@@ -41,15 +50,15 @@ func (x *Index) Select(selector labels.Selector) iter.Seq[*Pod] {
 	}
 }
 
-// candidates returns the pods that meet the selector's rarest requirement.
-func (x *Index) candidates(selector labels.Selector) [][]*Pod {
+// candidates returns the objects that meet the selector's rarest requirement, and their number.
+func (x *Index[T]) candidates(selector labels.Selector) (best [][]T, fewest int) {
 	requirements, selectable := selector.Requirements()
 	if !selectable {
-		return nil
+		return nil, 0
 	}
-	best, fewest := [][]*Pod{x.pods}, len(x.pods)
+	best, fewest = [][]T{x.objects}, len(x.objects)
 	for _, r := range requirements {
-		var lists [][]*Pod
+		var lists [][]T
 		switch r.Operator() {
 		case selection.Equals, selection.DoubleEquals, selection.In:
 			for _, value := range r.Values().List() {
@@ -61,14 +70,14 @@ func (x *Index) candidates(selector labels.Selector) [][]*Pod {
 			continue
 		}
 		n := 0
-		for _, pods := range lists {
-			n += len(pods)
+		for _, list := range lists {
+			n += len(list)
 		}
 		if n < fewest {
 			best, fewest = lists, n
 		}
 	}
-	return best
+	return best, fewest
 }
 
 // ByNamespace groups objects, keeping their order.

@@ -18,12 +18,20 @@ type listReader struct {
 	ctx      context.Context
 	snapshot *Snapshot
 	decoders *decoders
+	coverage *coverage
+	// lists has, for each list that has ended, its resource if it names one, and where its items end.
+	lists []listEnd
 	// sawKind is set once anything in the file has proved to be from Kubernetes.
 	sawKind bool
 	// untyped holds items that leave their kind to their list, as the API server's do, until the list names it.
 	untyped [][]byte
 	// open is set while the items of a list have been seen and its kind has not.
 	open bool
+}
+
+type listEnd struct {
+	of  Resource
+	end int
 }
 
 // header is what an object or a list says that it is.
@@ -82,7 +90,7 @@ func (l *listReader) readJSON(s *scanner) error {
 			if len(s.rest) == 0 {
 				return s.err
 			}
-			s.fail(errors.New("has text that is neither a Kubernetes object nor a list of them"))
+			s.fail(errors.New("the file has text that is neither a Kubernetes object nor a list of them"))
 		}
 	}
 	return s.err
@@ -155,21 +163,40 @@ func (l *listReader) endList(s *scanner, h header) error {
 		if len(untyped) > 0 && strings.EqualFold(h.kind, "List") {
 			return errNoKind
 		}
+		l.lists = append(l.lists, listEnd{end: len(l.decoders.items)})
 		return nil
 	}
-	// Unlike a List, an empty PodList says what the cluster has none of.
-	l.snapshot.markRead(known(lent))
 	for _, item := range untyped {
 		l.add(s, lent, item)
 	}
+	l.lists = append(l.lists, listEnd{known(lent), len(l.decoders.items)})
 	return nil
+}
+
+// store puts the objects of a file that was read whole in the snapshot.
+func (l *listReader) store() {
+	for _, it := range l.decoders.items {
+		if it.resource != "" {
+			l.snapshot.markRead(it.resource)
+			l.snapshot.objects[it.resource][it.key] = it.object
+		}
+	}
+	start := 0
+	for _, list := range l.lists {
+		// Unlike a List, an empty PodList says what the cluster has none of.
+		if list.of != "" {
+			l.snapshot.markRead(list.of)
+		}
+		l.coverage.addList(list.of, l.decoders.items[start:list.end])
+		start = list.end
+	}
 }
 
 // known returns the header's resource. With no apiVersion to go by, a kind is taken for the built-in one.
 func known(h header) Resource {
 	r := h.resource()
 	if h.apiVersion == "" {
-		for _, builtIn := range Resources {
+		for _, builtIn := range slices.Concat(Resources, Optional) {
 			if strings.HasPrefix(string(builtIn), string(r)+".") {
 				return builtIn
 			}
@@ -193,7 +220,7 @@ func (l *listReader) check() error {
 	case len(l.untyped) > 0:
 		return errNoKind
 	case !l.sawKind:
-		return errors.New("is empty")
+		return errEmpty
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -22,6 +24,7 @@ import (
 const (
 	pageSize       = "500"
 	mostUnanswered = 2
+	mostRestarts   = 3
 	// metadataOnly keeps the content of what is only counted, such as Secrets, on the server.
 	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 )
@@ -58,11 +61,15 @@ func (c *Client) Read(ctx context.Context, namespace string) (*Snapshot, error) 
 			c.host, err)
 	}
 	s.Version = info.GitVersion
-	for _, r := range Resources {
-		if r == Quotas || r == Services || r == Claims || r == Events {
+	for _, r := range slices.Concat(Resources, Optional) {
+		if r == Quotas || r == Services || r == Events || r == CronJobs {
 			c.read(ctx, s, r, namespace)
 		} else {
 			c.read(ctx, s, r, "")
+		}
+		// A tenant may list these only in their own namespace.
+		if s.unread[r] != nil && namespace != "" && (r == Claims || r == DeviceClaims || WorkloadKinds[r] != "" && s.unread[Pods] != nil) {
+			c.read(ctx, s, r, namespace)
 		}
 	}
 	if err := s.unread[Pods]; err != nil && namespace != "" {
@@ -70,11 +77,12 @@ func (c *Client) Read(ctx context.Context, namespace string) (*Snapshot, error) 
 		c.read(ctx, s, Pods, namespace)
 	}
 	for _, r := range s.countedByQuotas() {
-		if !slices.Contains(Resources, r) {
+		if !r.decoded() {
 			c.read(ctx, s, r, namespace)
 		}
 	}
-	s.QuotaWrites, s.MetricsError = c.quotaWrites(ctx, s.countedByQuotas())
+	s.AutoscalerStatus = c.findAutoscalerStatus(ctx)
+	s.MetricsError = c.readMetrics(ctx, s)
 	s.buildIndexes()
 	return s, ctx.Err()
 }
@@ -84,7 +92,9 @@ func (c *Client) ReadAgain(ctx context.Context, namespace string) (*Snapshot, er
 	s := newLiveSnapshot()
 	c.read(ctx, s, Quotas, namespace)
 	for _, r := range s.countedByQuotas() {
-		if r != Quotas {
+		if r == DeviceClasses {
+			c.read(ctx, s, r, "")
+		} else if r != Quotas {
 			c.read(ctx, s, r, namespace)
 		}
 	}
@@ -117,6 +127,9 @@ func (s *Snapshot) countedByQuotas() []Resource {
 			if r, ok := Counted(name); ok {
 				counted = append(counted, r)
 			}
+			if strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass) || strings.HasPrefix(string(name), "requests.") && strings.Contains(string(name), "/") {
+				counted = append(counted, DeviceClaims, DeviceClasses)
+			}
 		}
 	}
 	slices.Sort(counted)
@@ -128,12 +141,13 @@ func (c *Client) read(ctx context.Context, s *Snapshot, r Resource, namespace st
 	delete(s.unread, r)
 	s.markRead(r)
 	err := c.list(ctx, s, r, namespace)
-	if err == nil {
+	// A cluster has none of what it does not serve.
+	if err == nil || apierrors.IsNotFound(err) && slices.Contains(Optional, r) {
 		return
 	}
 	delete(s.objects, r)
 	s.unread[r] = fmt.Errorf("cannot list %s: %w", r, err)
-	if apierrors.IsForbidden(err) && slices.Contains(Resources, r) {
+	if apierrors.IsForbidden(err) && r.decoded() {
 		s.unread[r] = fmt.Errorf("%w (examples/doctor-clusterrole.yaml grants it)", s.unread[r])
 	}
 }
@@ -145,7 +159,7 @@ func (c *Client) list(ctx context.Context, s *Snapshot, r Resource, namespace st
 	}
 	selectors := []string{""}
 	if r == Events {
-		selectors = []string{"involvedObject.kind=Service", "reason=FailedCreate"}
+		selectors = []string{"involvedObject.kind=Service", "reason=FailedCreate", "reason=" + TermNotEnforced}
 	}
 	prefixes, err := c.prefixes(ctx, r)
 	for _, prefix := range prefixes {
@@ -167,7 +181,7 @@ func (c *Client) prefixes(ctx context.Context, r Resource) ([]string, error) {
 	if group == "" {
 		return []string{"/api/v1"}, nil
 	}
-	if slices.Contains(Resources, r) {
+	if slices.Contains(Resources, r) || r == CronJobs {
 		return []string{path.Join("/apis", group, "v1")}, nil
 	}
 	var served metav1.APIGroup
@@ -182,38 +196,33 @@ func (c *Client) prefixes(ctx context.Context, r Resource) ([]string, error) {
 	return prefixes, nil
 }
 
+// listPages survives a list that takes so long that the server forgets where it was, which it answers with 410 Gone.
+// The server offers to go on in the newer data. If it does not, the list starts again.
 func (c *Client) listPages(ctx context.Context, s *Snapshot, r Resource, path, fieldSelector string) error {
-	seen := map[string]bool{}
+	objects, seen, restarts := map[Key]any{}, map[string]bool{}, 0
 	for next := ""; ; {
-		request := c.rest.Get().AbsPath(path).Param("limit", pageSize)
-		if fieldSelector != "" {
-			request.Param("fieldSelector", fieldSelector)
+		page, err := c.getPage(ctx, r, path, fieldSelector, next)
+		if gone, ok := errors.AsType[*apierrors.StatusError](err); ok && gone.ErrStatus.Code == http.StatusGone && next != "" {
+			if page.Metadata.Continue, err = gone.ErrStatus.Continue, nil; page.Metadata.Continue == "" {
+				if restarts++; restarts > mostRestarts {
+					return fmt.Errorf("the list expired %d times before its last page: %w", restarts, gone)
+				}
+				objects, seen, next = map[Key]any{}, map[string]bool{}, ""
+				continue
+			}
 		}
-		if next != "" {
-			request.Param("continue", next)
-		}
-		if !slices.Contains(Resources, r) {
-			request.SetHeader("Accept", metadataOnly+",application/json")
-		}
-		body, err := c.send(ctx, request)
 		if err != nil {
 			return err
 		}
-		var page struct {
-			Metadata struct{ Continue string }
-			Items    []json.RawMessage
-		}
-		if err := json.Unmarshal(body, &page); err != nil {
-			return err
-		}
 		for _, item := range page.Items {
-			key, object, err := decodeNamed(r, item)
+			key, object, err := s.decodeNamed(r, item)
 			if err != nil {
 				return err
 			}
-			s.objects[r][key] = object
+			objects[key] = object
 		}
 		if next = page.Metadata.Continue; next == "" {
+			maps.Copy(s.objects[r], objects)
 			return nil
 		}
 		if seen[next] {
@@ -221,6 +230,38 @@ func (c *Client) listPages(ctx context.Context, s *Snapshot, r Resource, path, f
 		}
 		seen[next] = true
 	}
+}
+
+type page struct {
+	Metadata struct{ Continue string }
+	Items    []json.RawMessage
+}
+
+func (c *Client) getPage(ctx context.Context, r Resource, path, fieldSelector, next string) (p page, err error) {
+	request := c.rest.Get().AbsPath(path).Param("limit", pageSize)
+	if fieldSelector != "" {
+		request.Param("fieldSelector", fieldSelector)
+	}
+	if next != "" {
+		request.Param("continue", next)
+	}
+	if !r.decoded() {
+		request.SetHeader("Accept", metadataOnly+",application/json")
+	}
+	body, err := c.send(ctx, request)
+	if err == nil {
+		err = json.Unmarshal(body, &p)
+	}
+	return p, err
+}
+
+// findAutoscalerStatus looks for the trace of an autoscaler that runs outside the cluster, as on managed ones.
+func (c *Client) findAutoscalerStatus(ctx context.Context) bool {
+	p, _ := c.getPage(ctx, ConfigMaps, "/api/v1/namespaces/kube-system/configmaps", "metadata.name="+autoscalerStatus, "")
+	return slices.ContainsFunc(p.Items, func(item json.RawMessage) bool {
+		key, _ := decodeKey(item)
+		return key.Name == autoscalerStatus
+	})
 }
 
 func (c *Client) getJSON(ctx context.Context, path string, into any) error {

@@ -49,3 +49,27 @@ func TestAListWhosePagesLoopEnds(t *testing.T) {
 		t.Errorf("got %v", s.Missing(Pods))
 	}
 }
+
+func TestAListSurvivesGone(t *testing.T) {
+	for offered, first := range map[string]string{"newer": "old", "": "new"} {
+		starts := 0
+		client := connect(t, time.Minute, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			switch r.FormValue("continue") {
+			case "":
+				starts++
+				fmt.Fprintf(w, `{"metadata": {"continue": %[1]q}, "items": [{"metadata": {"name": %[1]q}}]}`, map[bool]string{true: "old", false: "new"}[starts == 1])
+			case "old":
+				w.WriteHeader(http.StatusGone)
+				fmt.Fprintf(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Expired", "code": 410, "metadata": {"continue": %q}}`, offered)
+			default:
+				fmt.Fprint(w, `{"items": [{"metadata": {"name": "z"}}]}`)
+			}
+		})
+		s := newLiveSnapshot()
+		client.read(t.Context(), s, Pods, "")
+		if s.buildIndexes(); len(s.Pods) != 2 || s.Pods[0].Name != first {
+			t.Errorf("offered %q: %d pods, %v", offered, len(s.Pods), s.Missing(Pods))
+		}
+	}
+}

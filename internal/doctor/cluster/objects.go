@@ -1,12 +1,15 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // The types here hold only the fields that a check reads: the API's own would take several times the memory and
@@ -47,7 +50,8 @@ func (m *Meta) Controller() *Owner {
 func (m *Meta) dropUnusedAnnotations() {
 	var kept map[string]string
 	for key, value := range m.Annotations {
-		if key == corev1.MirrorPodAnnotationKey || strings.HasPrefix(key, "cluster-autoscaler.kubernetes.io/") {
+		if key == corev1.MirrorPodAnnotationKey || key == resourcev1.ExtendedResourceClaimAnnotation ||
+			strings.HasPrefix(key, "cluster-autoscaler.kubernetes.io/") || strings.HasPrefix(key, "karpenter.sh/do-not-") {
 			if kept == nil {
 				kept = map[string]string{}
 			}
@@ -57,23 +61,55 @@ func (m *Meta) dropUnusedAnnotations() {
 	m.Annotations = kept
 }
 
+// NodePoolLabel marks the nodes that Karpenter manages.
+const NodePoolLabel = "karpenter.sh/nodepool"
+
 // Node is a node.
 type Node struct {
 	Meta `json:"metadata"`
 	Spec struct {
+		ProviderID    string
 		Unschedulable bool
 		Taints        []corev1.Taint
 	}
 	Status struct {
 		Allocatable corev1.ResourceList
-		Conditions  []Condition
+		Conditions  []struct {
+			Condition
+			LastHeartbeatTime time.Time
+		}
+		NodeInfo struct{ KubeletVersion string }
 	}
 }
 
 // Ready reports whether the node is not known to be down.
 func (n *Node) Ready() bool {
-	c := findCondition(n.Status.Conditions, string(corev1.NodeReady))
-	return c.Status == "" || c.Status == corev1.ConditionTrue
+	for _, c := range n.Status.Conditions {
+		if c.Type == string(corev1.NodeReady) {
+			return c.Status == corev1.ConditionTrue
+		}
+	}
+	return true
+}
+
+// Leaving reports whether an autoscaler has begun to remove the node.
+func (n *Node) Leaving() bool {
+	return n.DeletionTimestamp != nil || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == DisruptedTaint.Key
+	})
+}
+
+// DisruptedTaint is what Karpenter puts on a node that it is removing.
+var DisruptedTaint = corev1.Taint{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule}
+
+// heartbeat returns when the kubelet last reported, if that is known.
+func (n *Node) heartbeat() time.Time {
+	for _, c := range n.Status.Conditions {
+		if c.Type == string(corev1.NodeReady) {
+			return c.LastHeartbeatTime
+		}
+	}
+	return time.Time{}
 }
 
 // Condition is one of a pod's or a node's conditions.
@@ -100,24 +136,43 @@ type Workload struct {
 	Replicas int
 	// Selector is set for the kinds that can be scaled.
 	Selector *metav1.LabelSelector
-	// Containers is set for Deployments, where the autoscaler's flags are found.
-	Containers []Container
+	// Kind is as owner references spell it.
+	Kind string
+	// Programs and AntiAffinity are those of its pod template.
+	Programs     []Container
+	AntiAffinity []Term
+	// Finished is set for a Job that will make no more pods.
+	Finished bool
 }
 
-// Container says what a container runs.
-type Container struct {
-	Image   string
-	Command []string
-	Args    []string
-	Env     []struct{ Name, Value string }
+// Volume is a PersistentVolume.
+type Volume struct {
+	Meta `json:"metadata"`
+	Spec struct{ NodeAffinity *corev1.VolumeNodeAffinity }
 }
 
-// SplitImage returns the last part of an image's repository, its tag and its digest.
-func SplitImage(image string) (name, tag, digest string) {
-	image, digest, _ = strings.Cut(image, "@")
-	name, tag, _ = strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
-	return name, tag, digest
+// NodePool is Karpenter's description of a set of nodes.
+type NodePool struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		// Replicas is set for a pool of a fixed size.
+		Replicas   *int
+		Disruption struct {
+			ConsolidationPolicy, ConsolidateAfter string
+			Budgets                               []NodeBudget
+		}
+	}
 }
+
+// NodeBudget limits how many of a pool's nodes Karpenter disrupts at once.
+type NodeBudget struct {
+	Nodes              intstr.IntOrString
+	Reasons            []string
+	Schedule, Duration string
+}
+
+// TermNotEnforced is the reason of the events that only a patched scheduler writes.
+const TermNotEnforced = "AntiAffinityNotEnforced"
 
 // Event is a core/v1 event.
 type Event struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"time"
 
 	jsoniter "github.com/json-iterator/go"
 	corev1 "k8s.io/api/core/v1"
@@ -22,39 +23,42 @@ type Pod struct {
 	GraceSeconds int64
 	HasDeadline  bool
 	BestEffort   bool
-	// Requests and Limits are the totals that the scheduler and quotas charge.
-	Requests, Limits corev1.ResourceList
+	StartTime    time.Time
+	// Amounts are the totals that the scheduler and quotas charge.
+	Amounts
+	// Resize is set if older versions of Kubernetes charge other amounts.
+	Resize *Resize
+	*NodeRules
+	*PodRules
 	// LocalVolumes names the hostPath and on-disk emptyDir volumes.
-	LocalVolumes           []string
-	Affinity, AntiAffinity []Term
+	LocalVolumes []string
+	// VolumeClaims names the PersistentVolumeClaims that it uses.
+	VolumeClaims []string
+	// HasDisk is set if it names a cloud's disk directly.
+	HasDisk   bool
+	HostPorts []Port
+	// ClaimsDevices is set if it gets devices through ResourceClaims.
+	ClaimsDevices bool
+	// Scheduler is empty for the default one.
+	Scheduler string
 	// Unschedulable is the scheduler's reason for leaving the pod pending.
 	Unschedulable string
 	// Preempted is set while a pod that the scheduler evicted is terminating.
 	Preempted bool
-	// ControlPlane has the containers that run one of Components.
-	ControlPlane []Container
+	// Programs has the containers that run a program which doctor looks for.
+	Programs []Container
 }
 
-// Term is a pod affinity or anti-affinity term.
-type Term struct {
-	corev1.PodAffinityTerm
-	Required bool
+// Port is a container's port on its node.
+type Port struct {
+	HostPort         int32
+	HostIP, Protocol string
 }
 
-// Components are the image names of the control plane.
-var Components = []string{
-	"kube-apiserver", "kube-controller-manager", "kube-scheduler",
-	"aws-cloud-controller-manager", "openstack-cloud-controller-manager",
-	"cloud-controller-manager", // upstream's name for the AWS image
-}
-
-// Component returns which of Components an image is, or "".
-func Component(image string) string {
-	name, _, _ := SplitImage(image)
-	if slices.Contains(Components, name) {
-		return name
-	}
-	return ""
+// Static reports whether the pod mirrors a manifest on its node.
+func (p *Pod) Static() bool {
+	_, ok := p.Annotations[corev1.MirrorPodAnnotationKey]
+	return ok
 }
 
 // Finished reports whether the pod has succeeded or failed.
@@ -66,6 +70,7 @@ func (p *Pod) Finished() bool {
 type wirePod struct {
 	Metadata Meta
 	Spec     struct {
+		wireRules
 		NodeName                      string
 		Priority                      *int32
 		PriorityClassName             string
@@ -74,23 +79,30 @@ type wirePod struct {
 		Containers, InitContainers    []wireContainer
 		Resources                     corev1.ResourceRequirements
 		Overhead                      corev1.ResourceList
-		Affinity                      struct{ PodAffinity, PodAntiAffinity corev1.PodAffinity }
+		SchedulerName                 string
+		ResourceClaims                []struct{}
 		Volumes                       []struct {
-			Name     string
-			HostPath *struct{}
-			EmptyDir *struct{ Medium corev1.StorageMedium }
+			Name                                                       string
+			HostPath, Ephemeral                                        *struct{}
+			PersistentVolumeClaim                                      *struct{ ClaimName string }
+			AWSElasticBlockStore, GCEPersistentDisk, AzureDisk, Cinder *struct{}
+			EmptyDir                                                   *struct{ Medium corev1.StorageMedium }
 		}
 	}
 	Status struct {
-		Phase             corev1.PodPhase
-		NominatedNodeName string
-		Conditions        []Condition
+		Phase                       corev1.PodPhase
+		NominatedNodeName           string
+		Conditions                  []Condition
+		StartTime                   time.Time
+		ExtendedResourceClaimStatus *struct{}
 	}
 }
 
 type wireContainer struct {
 	Name          string
 	Image         string
+	Command, Args []string
+	Ports         []Port
 	RestartPolicy corev1.ContainerRestartPolicy
 	Resources     corev1.ResourceRequirements
 }
@@ -98,7 +110,7 @@ type wireContainer struct {
 // podCodec is faster than encoding/json, and pods are nearly all of a large cluster.
 var podCodec = jsoniter.Config{ObjectFieldMustBeSimpleString: true}.Froze()
 
-func decodePod(data []byte) (*Pod, error) {
+func decodePod(data []byte, rules *sharedRules) (*Pod, error) {
 	var w wirePod
 	if err := podCodec.Unmarshal(data, &w); err != nil {
 		// encoding/json words the error better, and quotes no input.
@@ -114,23 +126,30 @@ func decodePod(data []byte) (*Pod, error) {
 		PriorityClass: w.Spec.PriorityClassName,
 		GraceSeconds:  corev1.DefaultTerminationGracePeriodSeconds,
 		HasDeadline:   w.Spec.ActiveDeadlineSeconds != nil,
-		Affinity:      terms(w.Spec.Affinity.PodAffinity),
-		AntiAffinity:  terms(w.Spec.Affinity.PodAntiAffinity),
+		StartTime:     w.Status.StartTime,
+		ClaimsDevices: len(w.Spec.ResourceClaims) > 0 || w.Status.ExtendedResourceClaimStatus != nil,
 	}
 	if grace := w.Spec.TerminationGracePeriodSeconds; grace != nil {
 		p.GraceSeconds = *grace
 	}
-	for _, v := range w.Spec.Volumes {
-		if v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory {
-			p.LocalVolumes = append(p.LocalVolumes, v.Name)
-		}
+	if w.Spec.SchedulerName != corev1.DefaultSchedulerName {
+		p.Scheduler = w.Spec.SchedulerName
 	}
+	for _, c := range slices.Concat(w.Spec.Containers, w.Spec.InitContainers) {
+		p.HostPorts = append(p.HostPorts, slices.DeleteFunc(c.Ports, func(port Port) bool { return port.HostPort == 0 })...)
+	}
+	p.setVolumes(&w)
 	p.setConditions(w.Status.Conditions)
-	if err := p.setResources(&w, data); err != nil {
+	var nodesErr, podsErr error
+	p.NodeRules, nodesErr = rules.forNodes(&w.Spec.wireRules)
+	p.PodRules, podsErr = rules.forPods(&w.Spec.wireRules)
+	if err := cmp.Or(nodesErr, podsErr, p.setResources(&w, data)); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(w.Spec.Containers, func(c wireContainer) bool { return Component(c.Image) != "" }) {
-		return p, p.setControlPlane(data)
+	if slices.ContainsFunc(w.Spec.Containers, func(c wireContainer) bool {
+		return Container{Name: c.Name, Image: c.Image, Command: c.Command, Args: c.Args}.program() != ""
+	}) {
+		return p, p.setPrograms(data)
 	}
 	return p, nil
 }
@@ -145,23 +164,27 @@ func (p *Pod) setConditions(conditions []Condition) {
 	p.Preempted = c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
 }
 
-// setControlPlane reads the pod again, to spare all others the cost of decoding their environment.
-func (p *Pod) setControlPlane(data []byte) error {
+func (p *Pod) setVolumes(w *wirePod) {
+	for _, v := range w.Spec.Volumes {
+		switch {
+		case v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory:
+			p.LocalVolumes = append(p.LocalVolumes, v.Name)
+		case v.PersistentVolumeClaim != nil:
+			p.VolumeClaims = append(p.VolumeClaims, v.PersistentVolumeClaim.ClaimName)
+		case v.Ephemeral != nil:
+			p.VolumeClaims = append(p.VolumeClaims, p.Name+"-"+v.Name)
+		case cmp.Or(v.AWSElasticBlockStore, v.GCEPersistentDisk, v.AzureDisk, v.Cinder) != nil:
+			p.HasDisk = true
+		}
+	}
+}
+
+// setPrograms reads the pod again, to spare all others the cost of decoding their environment.
+func (p *Pod) setPrograms(data []byte) error {
 	var w struct {
 		Spec struct{ Containers []Container }
 	}
 	err := json.Unmarshal(data, &w)
-	p.ControlPlane = slices.DeleteFunc(w.Spec.Containers, func(c Container) bool { return Component(c.Image) == "" })
+	p.Programs = programs(w.Spec.Containers)
 	return err
-}
-
-func terms(a corev1.PodAffinity) []Term {
-	var all []Term
-	for _, t := range a.RequiredDuringSchedulingIgnoredDuringExecution {
-		all = append(all, Term{PodAffinityTerm: t, Required: true})
-	}
-	for _, t := range a.PreferredDuringSchedulingIgnoredDuringExecution {
-		all = append(all, Term{PodAffinityTerm: t.PodAffinityTerm})
-	}
-	return all
 }

@@ -159,7 +159,7 @@ func (s *scanner) appendValue(to []byte) []byte {
 // so a label or an annotation of the same name is safe.
 func isUnread(keyAndColon []byte) bool {
 	switch string(keyAndColon) {
-	case `"managedFields":`, `"volumeMounts":`, `"projected":`, `"tolerations":`, `"securityContext":`, `"valueFrom":`,
+	case `"managedFields":`, `"volumeMounts":`, `"projected":`, `"securityContext":`, `"valueFrom":`,
 		`"livenessProbe":`, `"readinessProbe":`, `"startupProbe":`, `"state":`, `"lastState":`, `"images":`:
 		return true
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"runtime"
 	"strconv"
 
 	"sigs.k8s.io/yaml"
@@ -21,7 +22,8 @@ var (
 	lineNumber   = regexp.MustCompile(`line \d+`)
 )
 
-// readYAML hands each document to use as JSON; a long list goes in several parts.
+// readYAML hands each document to use as JSON, in order; a long list goes in several parts. Parsing is the slow step,
+// so the parts are converted on all cores.
 func readYAML(in io.Reader, use func(json []byte) error) error {
 	s := yamlSplitter{use: use}
 	lines := bufio.NewScanner(in)
@@ -36,12 +38,21 @@ func readYAML(in io.Reader, use func(json []byte) error) error {
 	} else if err != nil {
 		return err
 	}
-	return s.flush("")
+	if err := s.flush(""); err != nil {
+		return err
+	}
+	return s.deliver(0)
+}
+
+type converted struct {
+	json []byte
+	err  error
 }
 
 type yamlSplitter struct {
-	use  func(json []byte) error
-	part []byte
+	use        func(json []byte) error
+	part       []byte
+	converting []chan converted
 	// lines counts the lines read; skipped, those that come before the part.
 	lines, skipped int
 	// inItems is set under the top-level "items:", and dash is how each of them starts.
@@ -79,21 +90,48 @@ func (s *yamlSplitter) addLine(line []byte) (err error) {
 	return err
 }
 
-// flush converts the part, and starts the next with the given lines.
+// flush has the part converted, and starts the next with the given lines.
 func (s *yamlSplitter) flush(next string) error {
-	json, err := yaml.YAMLToJSONStrict(s.part)
-	if err != nil {
-		return errors.New(lineNumber.ReplaceAllStringFunc(err.Error(), func(line string) string {
-			n, _ := strconv.Atoi(line[len("line "):])
-			return "line " + strconv.Itoa(n+s.skipped)
-		}) + joinedHint(s.part))
-	}
-	s.part = append(s.part[:0], next...)
+	part, skipped, result := s.part, s.skipped, make(chan converted, 1)
+	go func() {
+		json, err := toJSON(part, skipped)
+		result <- converted{json, err}
+	}()
+	s.converting = append(s.converting, result)
+	s.part = []byte(next)
 	s.skipped = s.lines - bytes.Count(s.part, []byte("\n"))
-	if string(json) == "null" {
-		return nil
+	if len(part) > 2*partSize {
+		// Several such parts at once would take too much memory.
+		return s.deliver(0)
 	}
-	return s.use(json)
+	return s.deliver(runtime.GOMAXPROCS(0))
+}
+
+// deliver hands on the oldest parts, until only so many are still being converted.
+func (s *yamlSplitter) deliver(left int) error {
+	for len(s.converting) > left {
+		part := <-s.converting[0]
+		s.converting = s.converting[1:]
+		if part.err == nil && string(part.json) != "null" {
+			part.err = s.use(part.json)
+		}
+		if part.err != nil {
+			return part.err
+		}
+	}
+	return nil
+}
+
+// toJSON converts a part that comes after the given number of lines.
+func toJSON(part []byte, skipped int) ([]byte, error) {
+	json, err := yaml.YAMLToJSONStrict(part)
+	if err != nil {
+		return nil, errors.New(lineNumber.ReplaceAllStringFunc(err.Error(), func(line string) string {
+			n, _ := strconv.Atoi(line[len("line "):])
+			return "line " + strconv.Itoa(n+skipped)
+		}) + joinedHint(part))
+	}
+	return json, nil
 }
 
 // joinedHint explains the duplicate keys that come of appending one dump to another. A lenient parser would keep

@@ -3,7 +3,6 @@ package finding
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -17,18 +16,39 @@ const (
 	Quota        Check = "quota"
 	AntiAffinity Check = "anti-affinity"
 	LoadBalancer Check = "load-balancer"
+	ControlPlane Check = "control-plane"
+	// Dump is no check, but the subject of notes on how a dump was read.
+	Dump Check = "dump"
 )
 
 // Checks lists them in the order of the report.
-var Checks = []Check{ScaleDown, Quota, AntiAffinity, LoadBalancer}
+var Checks = []Check{ScaleDown, Quota, AntiAffinity, LoadBalancer, ControlPlane}
+
+// Severity says how soon a finding needs attention.
+type Severity string
+
+const (
+	// Critical findings harm workloads now: a pod is pending, a create is refused, a Service has no address.
+	Critical Severity = "critical"
+	// Warning findings cost money, or will do harm when something else happens.
+	Warning Severity = "warning"
+	// Info findings are probably meant, or pass by themselves.
+	Info Severity = "info"
+)
+
+// Severities lists them, the most urgent first.
+var Severities = []Severity{Critical, Warning, Info}
 
 // Finding is one fault, on one object.
 type Finding struct {
-	Check  Check  `json:"check"`
-	Object string `json:"object"`
-	Node   string `json:"node"`
-	Cause  string `json:"cause"`
-	Remedy string `json:"remedy"`
+	Check    Check    `json:"check"`
+	Object   string   `json:"object"`
+	Node     string   `json:"node"`
+	Cause    string   `json:"cause"`
+	Remedy   string   `json:"remedy"`
+	Severity Severity `json:"severity"`
+	// Title is the same for all findings of one cause.
+	Title string `json:"title"`
 
 	// Namespaces are those that the fault touches, the object's own first. A fault of the whole cluster has none.
 	Namespaces []string `json:"-"`
@@ -62,6 +82,9 @@ type Result struct {
 	Notes      []Note
 	// Abandoned is set if no part of the check could run.
 	Abandoned bool
+	// Inapplicable is set if the cluster has nothing of what the check is about. A note says so.
+	Inapplicable bool
+	skipped      map[string]bool
 }
 
 // Add records a finding.
@@ -72,9 +95,12 @@ func (r *Result) Add(f Finding) {
 
 // Skip records, once, that a part of the check could not run.
 func (r *Result) Skip(format string, args ...any) {
-	skipped := NotChecked{r.Check, fmt.Sprintf(format, args...)}
-	if !slices.Contains(r.NotChecked, skipped) {
-		r.NotChecked = append(r.NotChecked, skipped)
+	if r.skipped == nil {
+		r.skipped = map[string]bool{}
+	}
+	if why := fmt.Sprintf(format, args...); !r.skipped[why] {
+		r.skipped[why] = true
+		r.NotChecked = append(r.NotChecked, NotChecked{r.Check, why})
 	}
 }
 
@@ -108,3 +134,11 @@ func Some(names []string) string {
 
 // Time spells a moment as the API does.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Count gives a number with its noun: "1 pod", "2 pods".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,4 +1,4 @@
-// Package loadbalancer finds Services that the cloud controller cannot finish with.
+// Package loadbalancer finds Services that their load balancer's controller cannot finish with.
 package loadbalancer
 
 import (
@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/controlplane"
 	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 )
 
@@ -29,8 +30,7 @@ type service struct {
 	*corev1.Service
 	events []*cluster.Event
 	now    time.Time
-	// cloudSeen is set if any Service shows that a cloud controller serves this cluster.
-	cloudSeen bool
+	cloud  *cloud
 }
 
 // looks are tried in turn, until one has a finding.
@@ -39,7 +39,7 @@ var looks = []func(service) *finding.Finding{
 }
 
 // Check looks at each Service.
-func Check(s *cluster.Snapshot) finding.Result {
+func Check(s *cluster.Snapshot, plane *controlplane.Plane) finding.Result {
 	r := finding.Result{Check: finding.LoadBalancer}
 	if err := s.Missing(cluster.Services); err != nil {
 		r.Abandon(err)
@@ -53,11 +53,14 @@ func Check(s *cluster.Snapshot) finding.Result {
 		}
 	}
 	unread := s.Missing(cluster.Events)
-	cloudSeen := slices.ContainsFunc(s.Services, func(object *corev1.Service) bool { return service{Service: object}.awaitsCleanup() })
+	cloud := findCloud(s, plane)
+	if s.Partial != nil {
+		r.Skip("Services in other namespaces: %v", s.Partial)
+	}
 	for _, object := range s.Services {
 		own := slices.DeleteFunc(events[cluster.Key{Namespace: object.Namespace, Name: object.Name}],
 			func(e *cluster.Event) bool { return e.InvolvedObject.UID != object.UID })
-		svc := service{object, own, s.Time, cloudSeen}
+		svc := service{object, own, s.Time, cloud}
 		if unread != nil && (svc.isBalancer() || svc.awaitsCleanup()) {
 			r.Skip("the cloud controller's errors: %v", unread)
 		}

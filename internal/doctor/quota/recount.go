@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
 )
@@ -19,36 +21,64 @@ var errNoRecount = errors.New("doctor cannot recount it")
 
 // counter recounts the use of quotas, as the quota controller would.
 type counter struct {
-	snapshot *cluster.Snapshot
-	pods     map[string][]*cluster.Pod
-	services map[string][]*corev1.Service
-	claims   map[string][]*corev1.PersistentVolumeClaim
+	snapshot     *cluster.Snapshot
+	pods         map[string][]*cluster.Pod
+	services     map[string][]*corev1.Service
+	claims       map[string][]*corev1.PersistentVolumeClaim
+	deviceClaims map[string][]*cluster.DeviceClaim
+	rules        rules
 }
 
 func newCounter(s *cluster.Snapshot) *counter {
-	return &counter{s, cluster.ByNamespace(s.Pods), cluster.ByNamespace(s.Services), cluster.ByNamespace(s.Claims)}
+	return &counter{
+		snapshot: s, pods: cluster.ByNamespace(s.Pods), services: cluster.ByNamespace(s.Services), claims: cluster.ByNamespace(s.Claims),
+		deviceClaims: cluster.ByNamespace(s.DeviceClaims),
+	}
+}
+
+// countable reports whether Kubernetes counts anything under the name.
+func (c *counter) countable(name corev1.ResourceName) bool {
+	r, isCount := cluster.Counted(name)
+	if isCount {
+		return r != cluster.Events && r != "events.events.k8s.io"
+	}
+	return c.podCharge(name) != nil || isDeviceEntry(name) || isVolumeEntry(name) ||
+		name == corev1.ResourceServicesLoadBalancers || name == corev1.ResourceServicesNodePorts
+}
+
+func isVolumeEntry(name corev1.ResourceName) bool {
+	return name == corev1.ResourceRequestsStorage || name == corev1.ResourcePersistentVolumeClaims || name == "count/persistentvolumeclaims" ||
+		strings.Contains(string(name), perStorageClass)
 }
 
 // recount returns what status.used should say for one entry of a quota.
-func (c *counter) recount(q *corev1.ResourceQuota, name corev1.ResourceName) (resource.Quantity, error) {
-	if charge := podCharge(name); charge != nil {
+func (c *counter) recount(q *corev1.ResourceQuota, name corev1.ResourceName) (total resource.Quantity, err error) {
+	charge := c.podCharge(name)
+	if charge != nil {
 		// count/pods is about storage, so it includes pods that have ended.
-		return c.sumPods(q, charge, func(p *cluster.Pod) bool { return name == "count/pods" || !p.Finished() && !c.expired(p) })
+		total, err = c.sumPods(q, charge, func(p *cluster.Pod) bool { return name == "count/pods" || c.charged(p) })
 	}
-	if len(scopesOf(q)) > 0 {
-		return resource.Quantity{}, fmt.Errorf("%w under a scope", errNoRecount)
+	r, isCount := cluster.Counted(name)
+	switch scoped := len(scopesOf(q)) > 0; {
+	case isDeviceEntry(name) && !scoped:
+		devices, devicesErr := c.sumDevices(q, name)
+		total.Add(count(devices))
+		return total, cmp.Or(err, devicesErr)
+	case charge != nil:
+		return total, err
+	case isVolumeEntry(name):
+		return c.sumClaims(q, name), c.snapshot.MissingIn(cluster.Claims, q.Namespace)
+	case scoped:
+		return total, fmt.Errorf("%w under a scope", errNoRecount)
+	case isCount && r != cluster.Events:
+		return count(c.snapshot.Count(r, q.Namespace)), c.snapshot.MissingIn(r, q.Namespace)
+	case name == corev1.ResourceServicesLoadBalancers || name == corev1.ResourceServicesNodePorts:
+		return c.sumServices(q.Namespace, name), c.snapshot.MissingIn(cluster.Services, q.Namespace)
 	}
-	if r, ok := cluster.Counted(name); ok && r != cluster.Events {
-		return count(c.snapshot.Count(r, q.Namespace)), c.snapshot.Missing(r)
-	}
-	if name == corev1.ResourceServicesLoadBalancers || name == corev1.ResourceServicesNodePorts {
-		return c.sumServices(q.Namespace, name), c.snapshot.Missing(cluster.Services)
-	}
-	if name == corev1.ResourceRequestsStorage || strings.Contains(string(name), perStorageClass) {
-		return c.sumClaims(q.Namespace, name), c.snapshot.Missing(cluster.Claims)
-	}
-	return resource.Quantity{}, errNoRecount
+	return total, errNoRecount
 }
+
+func (c *counter) charged(p *cluster.Pod) bool { return !p.Finished() && !c.expired(p) }
 
 func count(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }
 
@@ -56,18 +86,17 @@ func count(n int64) resource.Quantity { return *resource.NewQuantity(n, resource
 type charge func(*cluster.Pod) resource.Quantity
 
 // podCharge returns nil for an entry of which pods take none.
-func podCharge(name corev1.ResourceName) charge {
+func (c *counter) podCharge(name corev1.ResourceName) charge {
 	if name == corev1.ResourcePods || name == "count/pods" {
 		return func(*cluster.Pod) resource.Quantity { return count(1) }
 	}
 	compute := []string{"cpu", "memory", "ephemeral-storage"}
 	if of, ok := strings.CutPrefix(string(name), "limits."); ok && slices.Contains(compute, of) {
-		return func(p *cluster.Pod) resource.Quantity { return p.Limits[corev1.ResourceName(of)] }
+		return func(p *cluster.Pod) resource.Quantity { return c.rules.amounts(p).Limits[corev1.ResourceName(of)] }
 	}
-	of, prefixed := strings.CutPrefix(string(name), "requests.")
-	extended := prefixed && strings.Contains(of, "/") && !strings.Contains(of, "kubernetes.io/")
-	if extended || slices.Contains(compute, of) || strings.HasPrefix(of, corev1.ResourceHugePagesPrefix) {
-		return func(p *cluster.Pod) resource.Quantity { return p.Requests[corev1.ResourceName(of)] }
+	of := strings.TrimPrefix(string(name), "requests.")
+	if isExtended(name) || c.rules.podsByClass && strings.HasPrefix(string(name), corev1.ResourceImplicitExtendedClaimsPerClass) || slices.Contains(compute, of) || strings.HasPrefix(of, corev1.ResourceHugePagesPrefix) {
+		return func(p *cluster.Pod) resource.Quantity { return c.rules.amounts(p).Requests[corev1.ResourceName(of)] }
 	}
 	return nil
 }
@@ -80,7 +109,7 @@ func (c *counter) sumPods(q *corev1.ResourceQuota, charge charge, counts func(*c
 			total.Add(charge(pod))
 		}
 	}
-	return total, c.snapshot.Missing(cluster.Pods)
+	return total, c.snapshot.MissingIn(cluster.Pods, q.Namespace)
 }
 
 // expired reports whether a terminating pod has stopped counting.
@@ -121,12 +150,7 @@ func inScope(p *cluster.Pod, scope corev1.ScopedResourceSelectorRequirement) boo
 			return len(t.Namespaces) > 0 || t.NamespaceSelector != nil
 		})
 	case corev1.ResourceQuotaScopePriorityClass:
-		has := p.PriorityClass != ""
-		listed := has && slices.Contains(scope.Values, p.PriorityClass)
-		return map[corev1.ScopeSelectorOperator]bool{
-			corev1.ScopeSelectorOpExists: has, corev1.ScopeSelectorOpDoesNotExist: !has,
-			corev1.ScopeSelectorOpIn: listed, corev1.ScopeSelectorOpNotIn: !listed,
-		}[scope.Operator]
+		return selects(scope, p.PriorityClass)
 	}
 	return false
 }
@@ -153,16 +177,17 @@ func (c *counter) sumServices(namespace string, name corev1.ResourceName) resour
 	return count(nodePorts)
 }
 
-func (c *counter) sumClaims(namespace string, name corev1.ResourceName) (total resource.Quantity) {
-	class, of, perClass := strings.Cut(string(name), perStorageClass)
-	for _, claim := range c.claims[namespace] {
+func (c *counter) sumClaims(q *corev1.ResourceQuota, name corev1.ResourceName) (total resource.Quantity) {
+	class, _, perClass := strings.Cut(string(name), perStorageClass)
+	for _, claim := range c.claims[q.Namespace] {
+		outOfScope := func(scope corev1.ScopedResourceSelectorRequirement) bool { return !claimInScope(claim, scope) }
 		switch {
-		case perClass && classOf(claim) != class:
-		case of == string(corev1.ResourcePersistentVolumeClaims):
+		case perClass && classOf(claim) != class, slices.ContainsFunc(scopesOf(q), outOfScope):
+		case strings.HasSuffix(string(name), string(corev1.ResourcePersistentVolumeClaims)):
 			total.Add(count(1))
 		default:
 			size := claim.Spec.Resources.Requests.Storage().DeepCopy()
-			if allocated := claim.Status.AllocatedResources.Storage(); allocated.Cmp(size) > 0 {
+			if allocated := claim.Status.AllocatedResources.Storage(); c.rules.expansion && allocated.Cmp(size) > 0 {
 				size = allocated.DeepCopy()
 			}
 			size.RoundUp(0)
@@ -173,8 +198,30 @@ func (c *counter) sumClaims(namespace string, name corev1.ResourceName) (total r
 }
 
 func classOf(claim *corev1.PersistentVolumeClaim) string {
-	if class, ok := claim.Annotations[corev1.BetaStorageClassAnnotation]; ok || claim.Spec.StorageClassName == nil {
+	if class, ok := claim.Annotations[corev1.BetaStorageClassAnnotation]; ok {
 		return class
 	}
-	return *claim.Spec.StorageClassName
+	return ptr.Deref(claim.Spec.StorageClassName, "")
+}
+
+// claimInScope goes by each attributes class that the claim has, asks for or is changing to.
+func claimInScope(claim *corev1.PersistentVolumeClaim, scope corev1.ScopedResourceSelectorRequirement) bool {
+	classes := []string{ptr.Deref(claim.Spec.VolumeAttributesClassName, ""), ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, "")}
+	if change := claim.Status.ModifyVolumeStatus; change != nil {
+		classes = append(classes, change.TargetVolumeAttributesClassName)
+	}
+	if classes = slices.DeleteFunc(classes, func(class string) bool { return class == "" }); len(classes) == 0 {
+		classes = []string{""}
+	}
+	return scope.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass &&
+		slices.ContainsFunc(classes, func(class string) bool { return selects(scope, class) })
+}
+
+// selects applies a scope's operator to the name of a class, which is empty if the object has none.
+func selects(scope corev1.ScopedResourceSelectorRequirement, class string) bool {
+	listed := class != "" && slices.Contains(scope.Values, class)
+	return map[corev1.ScopeSelectorOperator]bool{
+		corev1.ScopeSelectorOpExists: class != "", corev1.ScopeSelectorOpDoesNotExist: class == "",
+		corev1.ScopeSelectorOpIn: listed, corev1.ScopeSelectorOpNotIn: !listed,
+	}[scope.Operator]
 }

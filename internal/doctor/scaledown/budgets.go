@@ -13,21 +13,16 @@ import (
 	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 )
 
-const budgetsUnseen = "disruption budgets, of which doctor assumed none"
+const budgetsUnseen = "whether pods have disruption budgets (doctor assumed that they have none)"
 
 // budgets knows which budgets match which pods.
 type budgets struct {
-	of      map[*cluster.Pod][]*policyv1.PodDisruptionBudget
-	pods    map[string][]*cluster.Pod
-	indexes map[string]*cluster.Index
+	of     map[*cluster.Pod][]*policyv1.PodDisruptionBudget
+	finder *cluster.Finder
 }
 
 func newBudgets(s *cluster.Snapshot) *budgets {
-	b := &budgets{
-		of:      map[*cluster.Pod][]*policyv1.PodDisruptionBudget{},
-		pods:    cluster.ByNamespace(s.Pods),
-		indexes: map[string]*cluster.Index{},
-	}
+	b := &budgets{of: map[*cluster.Pod][]*policyv1.PodDisruptionBudget{}, finder: cluster.NewFinder(s.Pods)}
 	for _, budget := range s.Budgets {
 		// A selector that does not parse matches nothing, for the API server too.
 		pods, _ := b.selectPods(budget.Namespace, budget.Spec.Selector)
@@ -43,10 +38,7 @@ func (b *budgets) selectPods(namespace string, selector *metav1.LabelSelector) (
 	if err != nil {
 		return nil, err
 	}
-	if b.indexes[namespace] == nil {
-		b.indexes[namespace] = cluster.NewIndex(b.pods[namespace])
-	}
-	return slices.Collect(b.indexes[namespace].Select(parsed)), nil
+	return slices.Collect(b.finder.In(namespace, parsed)), nil
 }
 
 // spentBudget is the autoscaler's last rule. Unlike an eviction, it makes no exception for unhealthy pods.
@@ -58,7 +50,10 @@ func (c *checker) spentBudget(p *cluster.Pod) *block {
 			if len(c.budgets.of[p]) > 1 {
 				remedy += " Also remove all but one of its budgets, or every eviction fails: " + budgetNames(c.budgets.of[p]) + "."
 			}
-			return &block{fmt.Sprintf("Its budget %s allows no disruption: %s.", budget.Name, why), remedy}
+			return &block{
+				title: "A disruption budget allows no eviction",
+				cause: fmt.Sprintf("Its budget %s allows no disruption: %s.", budget.Name, why), remedy: remedy,
+			}
 		}
 	}
 	return nil
@@ -80,7 +75,7 @@ func whySpent(budget *policyv1.PodDisruptionBudget, p *cluster.Pod) (why, remedy
 		return fmt.Sprintf("it needs %d healthy of %d pods", status.DesiredHealthy, status.ExpectedPods), "Add a replica, or relax the budget."
 	}
 	why = fmt.Sprintf("only %d of its %d pods are healthy, and it needs %d", status.CurrentHealthy, status.ExpectedPods, status.DesiredHealthy)
-	if alwaysAllows(budget) {
+	if alwaysAllows(budget) && !p.Ready {
 		why += " (the autoscaler takes no notice of unhealthyPodEvictionPolicy: AlwaysAllow)"
 	}
 	return why, "Repair the workload, so that its pods are ready."
@@ -94,16 +89,12 @@ func alwaysAllows(budget *policyv1.PodDisruptionBudget) bool {
 // refusedEviction applies the API server's rules to a pod that the autoscaler takes for movable.
 func (c *checker) refusedEviction(p *cluster.Pod) *block {
 	// The autoscaler does not wait for a DaemonSet's pods, and the API server asks no budget about the others.
-	if isMirror(p) || isDaemon(p) || p.Phase == corev1.PodPending || p.DeletionTimestamp != nil {
+	if p.Static() || isDaemon(p) || p.Phase == corev1.PodPending || p.DeletionTimestamp != nil {
 		return nil
 	}
 	matching := c.budgets.of[p]
 	if len(matching) > 1 {
-		return &block{
-			fmt.Sprintf("It cannot be evicted, though the autoscaler thinks so: %d budgets match it (%s), "+
-				"and the API server answers that with HTTP 500.", len(matching), budgetNames(matching)),
-			"Remove all but one of the budgets, or narrow their selectors.",
-		}
+		return severalBudgets("It cannot be evicted, though the autoscaler thinks so", matching)
 	}
 	spent := c.spentBudget(p)
 	if spent == nil {
@@ -115,6 +106,15 @@ func (c *checker) refusedEviction(p *cluster.Pod) *block {
 	}
 	spent.cause = "The autoscaler takes it for safe to evict, but the eviction will be refused. " + spent.cause
 	return spent
+}
+
+func severalBudgets(effect string, matching []*policyv1.PodDisruptionBudget) *block {
+	return &block{
+		title: "A pod has more than one disruption budget",
+		cause: fmt.Sprintf("%s: %d budgets match it (%s), and the API server answers the eviction of such a pod with HTTP 500.",
+			effect, len(matching), budgetNames(matching)),
+		remedy: "Remove all but one of the budgets, or narrow their selectors.",
+	}
 }
 
 // queues notes each budget that covers more of one node's pods than may go at once.

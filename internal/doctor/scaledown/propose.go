@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
@@ -97,7 +96,7 @@ func (c *checker) lookUp(r cluster.Resource, namespace string, owner *cluster.Ow
 	if err := c.snapshot.Missing(r); err != nil {
 		return nil, fmt.Sprintf("it needs the selector of %s %s, but %v.", owner.Kind, owner.Name, err)
 	}
-	if w := c.snapshot.Workload(r, namespace, owner.Name); w != nil {
+	if w := cluster.Get[cluster.Workload](c.snapshot, r, namespace, owner.Name); w != nil {
 		return w, ""
 	}
 	return nil, fmt.Sprintf("its %s %s is gone.", owner.Kind, owner.Name) + annotateInstead
@@ -137,7 +136,7 @@ func (c *checker) harm(w *cluster.Workload) string {
 		return noBudget + fmt.Sprintf("only %d of %d replicas are ready, so it would allow no disruption. Repair the workload first.",
 			ready, w.Replicas)
 	case c.snapshot.Missing(cluster.Budgets) != nil:
-		return fmt.Sprintf("If it really has none, add a budget with maxUnavailable: 1 on %s; a second would break every eviction. "+
+		return fmt.Sprintf("If it really has none, add a budget with maxUnavailable: 1 on %s. A second budget would make every eviction fail. "+
 			"If the cluster has no budgets at all, --complete-dump --print-pdbs prints it.", selector)
 	}
 	return ""
@@ -145,12 +144,17 @@ func (c *checker) harm(w *cluster.Workload) string {
 
 // unusedName keeps kubectl apply from overwriting another budget.
 func (c *checker) unusedName(w *cluster.Workload) string {
-	base := strings.TrimRight(w.Name[:min(len(w.Name), validation.DNS1123SubdomainMaxLength-10)], ".-")
-	for name, n := base, 2; ; name, n = fmt.Sprintf("%s-%d", base, n), n+1 {
-		exists := func(b *policyv1.PodDisruptionBudget) bool { return b.Namespace == w.Namespace && b.Name == name }
-		proposed := func(p Proposal) bool { return p.Name == name }
-		if !slices.ContainsFunc(c.snapshot.Budgets, exists) && !slices.ContainsFunc(c.Proposals, proposed) {
-			return name
+	if c.budgetNames == nil {
+		c.budgetNames = map[string]bool{}
+		for _, b := range cluster.ByNamespace(c.snapshot.Budgets)[metav1.NamespaceSystem] {
+			c.budgetNames[b.Name] = true
 		}
 	}
+	base := strings.TrimRight(w.Name[:min(len(w.Name), validation.DNS1123SubdomainMaxLength-10)], ".-")
+	name := base
+	for n := 2; c.budgetNames[name]; n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	c.budgetNames[name] = true
+	return name
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
@@ -20,15 +19,12 @@ const (
 	safeVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 )
 
-// block says how a pod holds its node.
-type block struct{ cause, remedy string }
-
 // A rule blocks a pod, lets it go, or leaves it to the next rule.
 type rule func(*checker, *cluster.Pod) (b *block, decided bool)
 
-// rules are the autoscaler's drainability rules, in its order. Its rule for finished pods is in loadNodes.
+// rules are the autoscaler's drainability rules, in its order. Its rule for finished pods is in load.
 var rules = []rule{
-	exempt(isMirror),
+	exempt((*cluster.Pod).Static),
 	// The autoscaler waits out a terminating pod's grace and 30 s more. That passes by itself, so it is no fault.
 	exempt(func(p *cluster.Pod) bool { return p.DeletionTimestamp != nil }),
 	blocks((*checker).missingOwner),
@@ -67,11 +63,6 @@ func (c *checker) judgePod(pod *cluster.Pod) *block {
 	return c.refusedEviction(pod)
 }
 
-func isMirror(p *cluster.Pod) bool {
-	_, ok := p.Annotations[corev1.MirrorPodAnnotationKey]
-	return ok
-}
-
 func isDaemon(p *cluster.Pod) bool {
 	owner := p.Controller()
 	return owner != nil && owner.Kind == "DaemonSet" || p.Annotations[daemonSetPod] == "true"
@@ -104,17 +95,21 @@ func (c *checker) missingOwner(p *cluster.Pod) *block {
 	if !c.seen(r, "whether each pod's "+owner.Kind+" still exists") {
 		return nil
 	}
-	w := c.snapshot.Workload(r, p.Namespace, owner.Name)
+	w := cluster.Get[cluster.Workload](c.snapshot, r, p.Namespace, owner.Name)
 	switch {
+	case w == nil && c.snapshot.MissingIn(r, p.Namespace) != nil:
+		c.unsure = true
 	case w == nil:
 		return &block{
-			fmt.Sprintf("The autoscaler cannot find its owner, %s %s, among the %s.", owner.Kind, owner.Name, r),
-			"Delete the pod if its owner is gone, or run the autoscaler with --skip-nodes-with-custom-controller-pods=false.",
+			title:  "A pod's owner is gone",
+			cause:  fmt.Sprintf("The autoscaler cannot find its owner, %s %s, among the %s.", owner.Kind, owner.Name, r),
+			remedy: "Delete the pod if its owner is gone, or run the autoscaler with --skip-nodes-with-custom-controller-pods=false.",
 		}
 	case w.Replicas < c.settings.minReplicas && (r == cluster.ReplicaSets || r == cluster.ReplicationControllers):
 		return &block{
-			fmt.Sprintf("Its %s %s has replicas: %d, under --min-replica-count=%d.", owner.Kind, owner.Name, w.Replicas, c.settings.minReplicas),
-			"Add replicas, or lower the flag.",
+			title:  "A pod's workload has too few replicas",
+			cause:  fmt.Sprintf("Its %s %s has replicas: %d, which is under --min-replica-count=%d.", owner.Kind, owner.Name, w.Replicas, c.settings.minReplicas),
+			remedy: "Add replicas, or lower the flag.",
 		}
 	}
 	return nil
@@ -125,9 +120,10 @@ func (c *checker) onCompletion(p *cluster.Pod) *block {
 		return nil
 	}
 	return &block{
-		`It is annotated ` + safeToEvict + `: "on-completion", so the autoscaler waits for it to finish ` +
-			"(only the newest autoscalers know that value).",
-		`Let it finish, or set the annotation to "true".`,
+		title: "A pod holds its node until it finishes", meant: true,
+		cause: `It is annotated ` + safeToEvict + `: "on-completion", so the autoscaler waits for it to finish. ` +
+			"Only the newest autoscalers know that value.",
+		remedy: `Let it finish, or set the annotation to "true".`,
 	}
 }
 
@@ -135,9 +131,11 @@ func (c *checker) unreplicated(p *cluster.Pod) *block {
 	var b block
 	switch owner := p.Controller(); {
 	case owner == nil:
+		b.title = "A pod has no controller"
 		b.cause = "It has no controller, so nothing would replace it."
 		b.remedy = `Run it from a Deployment, StatefulSet or Job, or annotate it ` + safeToEvict + `: "true".`
 	case c.settings.skipCustom && ownerResources[owner.Kind] == "":
+		b.title = "A pod has a controller that the autoscaler does not know"
 		b.cause = fmt.Sprintf("Its controller, %s %s, is of a kind that the autoscaler does not know.", owner.Kind, owner.Name)
 		b.remedy = `Annotate the pod ` + safeToEvict + `: "true", or run the autoscaler with --skip-nodes-with-custom-controller-pods=false.`
 	default:
@@ -165,10 +163,10 @@ func (c *checker) systemPod(p *cluster.Pod) (*block, bool) {
 	case timesOut:
 		cause += fmt.Sprintf(". It holds the node until it is %s old, at %s", shortDuration(c.settings.systemTimeout), finding.Time(expiry))
 	case !known:
-		cause += fmt.Sprintf(". From autoscaler 1.33 that holds the node only until the pod is %s old: "+
-			"give yours with --autoscaler-version", shortDuration(c.settings.systemTimeout))
+		cause += fmt.Sprintf(". From autoscaler 1.33 on, that holds the node only until the pod is %s old. "+
+			"Give your version with --autoscaler-version", shortDuration(c.settings.systemTimeout))
 	}
-	return &block{cause + ".", c.systemPodRemedy(p)}, true
+	return &block{title: "A kube-system pod has no disruption budget", cause: cause + ".", remedy: c.systemPodRemedy(p)}, true
 }
 
 // shortDuration spells an hour 1h, not 1h0m0s.
@@ -181,8 +179,9 @@ func (c *checker) notSafeToEvict(p *cluster.Pod) *block {
 		return nil
 	}
 	return &block{
-		`It is annotated ` + safeToEvict + `: "false".`,
-		"Remove the annotation, or keep such pods in a node group of their own.",
+		title: "A pod is marked as not safe to evict", meant: true,
+		cause:  `It is annotated ` + safeToEvict + `: "false".`,
+		remedy: "Remove the annotation from the pod and from its template, or keep such pods in a node group of their own.",
 	}
 }
 
@@ -194,7 +193,8 @@ func (c *checker) localStorage(p *cluster.Pod) *block {
 		return nil
 	}
 	return &block{
-		fmt.Sprintf("It has local storage (hostPath or emptyDir): %s.", strings.Join(unsafe, ", ")),
-		fmt.Sprintf("If that data may be lost, annotate the pod %s: %q.", safeVolumes, strings.Join(p.LocalVolumes, ",")),
+		title:  "A pod has local storage",
+		cause:  fmt.Sprintf("It has local storage (hostPath or emptyDir): %s.", strings.Join(unsafe, ", ")),
+		remedy: fmt.Sprintf("If that data may be lost, annotate the pod and its template with %s: %q.", safeVolumes, strings.Join(p.LocalVolumes, ",")),
 	}
 }

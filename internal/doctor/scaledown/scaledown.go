@@ -1,28 +1,31 @@
-// Package scaledown says why cluster-autoscaler does not remove a node that is under-used.
+// Package scaledown says why cluster-autoscaler or Karpenter does not remove a node that is under-used.
 package scaledown
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
+	"github.com/kubecarry/kubecarry/internal/doctor/controlplane"
 	"github.com/kubecarry/kubecarry/internal/doctor/finding"
+	"github.com/kubecarry/kubecarry/internal/doctor/fit"
 )
 
 // State is what will become of a node.
 type State string
 
 const (
-	// Free nodes are held by nothing that doctor can see.
+	// Free nodes are held by nothing that doctor can see, and their pods fit elsewhere.
 	Free State = "free"
 	// Blocked nodes have findings.
 	Blocked State = "blocked"
 	// Needed nodes are held by no fault: their pods would not fit elsewhere, or DaemonSets fill them.
 	Needed State = "needed"
-	// Unknown nodes have no findings, but something that could hold them was not read.
+	// Unknown nodes have no findings, but something that could hold them was not read or cannot be judged.
 	Unknown State = "unknown"
 )
 
@@ -34,6 +37,8 @@ type Node struct {
 	Utilization float64             `json:"utilization"`
 	State       State               `json:"state"`
 	Notes       []string            `json:"notes,omitempty"`
+	// Autoscaler is the one whose rules were applied.
+	Autoscaler string `json:"autoscaler"`
 }
 
 // Result adds the nodes' verdicts and the budgets that would help.
@@ -49,36 +54,48 @@ type checker struct {
 	options  Options
 	settings settings
 	budgets  *budgets
+	devices  *devices
 	// proposals has one entry for each workload that a budget was considered for.
 	proposals map[*cluster.Workload]*Proposal
+	// budgetNames has the names that are taken in kube-system.
+	budgetNames map[string]bool
 	// unsure is set when a verdict on the present node rests on something that was not read.
 	unsure bool
 }
 
-// Check judges every node.
-func Check(s *cluster.Snapshot, options Options) Result {
+// node is a node with the pods that its autoscaler sees on it.
+type node struct {
+	*cluster.Node
+	pods []*cluster.Pod
+}
+
+// Check judges each node by the rules of the autoscaler that manages it.
+func Check(s *cluster.Snapshot, plane *controlplane.Plane, options Options) Result {
 	c := &checker{snapshot: s, options: options, proposals: map[*cluster.Workload]*Proposal{}}
 	c.Check = finding.ScaleDown
 	if err := needs(s); err != nil {
 		c.Abandon(err)
 		return c.Result
 	}
-	autoscaler := c.configure()
 	c.budgets = newBudgets(s)
-	nodes := c.loadNodes()
-	room := newRoom(nodes)
-	for _, n := range nodes {
-		if !autoscaled(n.Node) {
-			continue
-		}
-		if verdict, idle := c.judgeNode(n, room); idle {
-			c.Nodes = append(c.Nodes, verdict)
+	c.checkCoverage()
+	var karpenters, others []*cluster.Node
+	for _, n := range s.Nodes {
+		switch {
+		case n.Leaving(), n.Labels.Has("node-role.kubernetes.io/control-plane"), n.Labels.Has("node-role.kubernetes.io/master"):
+		case n.Labels.Has(cluster.NodePoolLabel):
+			karpenters = append(karpenters, n)
+		case n.Labels.Has("karpenter.sh/provisioner-name"):
+			c.Skip("the nodes of a Karpenter that is older than 0.32, whose rules doctor does not know")
+		default:
+			others = append(others, n)
 		}
 	}
-	if len(c.Nodes) > 0 {
-		c.judgeAutoscaler(autoscaler)
-		c.Note("Not visible: a node group's minimum size, and whether pods fit elsewhere beyond their requests.")
-	}
+	karpenter := c.find(cluster.Karpenter)
+	hasKarpenter := karpenter != nil || slices.ContainsFunc(s.Nodes, func(n *cluster.Node) bool { return n.Labels.Has(cluster.NodePoolLabel) })
+	c.judgeByAutoscaler(others, plane.SelfHosted(), hasKarpenter)
+	c.judgeByKarpenter(karpenters, karpenter)
+	slices.SortFunc(c.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	return c.Result
 }
 
@@ -96,88 +113,86 @@ func needs(s *cluster.Snapshot) error {
 	return nil
 }
 
-// autoscaled leaves out the control plane's nodes, and those that are already on their way out.
-func autoscaled(n *cluster.Node) bool {
-	leaving := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" })
-	return !leaving && n.DeletionTimestamp == nil &&
-		!n.Labels.Has("node-role.kubernetes.io/control-plane") && !n.Labels.Has("node-role.kubernetes.io/master")
-}
-
-func (c *checker) judgeNode(n *node, room room) (verdict Node, idle bool) {
-	resource, used, threshold := c.utilization(n)
-	if resource == "" {
-		c.Skip("node %s reports no allocatable CPU or memory", n.Name)
-		return Node{}, false
+// checkCoverage says what a dump leaves out. In a live cluster, a pod with no node is on one that has just been removed.
+func (c *checker) checkCoverage() {
+	if c.snapshot.Partial != nil {
+		c.Skip("how full the nodes really are, and what else holds them: %v", c.snapshot.Partial)
 	}
-	verdict = Node{Name: n.Name, Resource: resource, Utilization: used, State: Free}
-	if used > threshold {
-		verdict.State = Needed
-		verdict.Notes = []string{"Only DaemonSet and mirror pods run here, but they keep it over the threshold: " +
-			"see --ignore-daemonsets-utilization and --ignore-mirror-pods-utilization."}
-		return verdict, len(n.movable()) == 0
-	}
-	before := len(c.Findings)
-	c.unsure = false
-	c.judgeNodeSettings(n.Node)
-	for _, pod := range n.pods {
-		if b := c.judgePod(pod); b != nil {
-			c.Add(finding.Finding{
-				Object: finding.Object("pod", pod.Namespace, pod.Name), Node: n.Name,
-				Cause: b.cause, Remedy: b.remedy, Namespaces: []string{pod.Namespace},
-			})
+	unsaved := map[string]bool{}
+	for _, pod := range c.snapshot.Pods {
+		if pod.NodeName != "" && !pod.Finished() && cluster.Get[cluster.Node](c.snapshot, cluster.Nodes, "", pod.NodeName) == nil {
+			unsaved[pod.NodeName] = true
 		}
 	}
-	verdict.Notes = c.budgets.queues(n.movable())
-	if used == threshold {
-		verdict.Notes = append(verdict.Notes, "It is exactly at the threshold, where autoscalers released before 2026 keep it.")
-	}
-	podWithoutRoom := room.podWithoutRoom(n)
-	if podWithoutRoom != nil {
-		verdict.Notes = append(verdict.Notes, fmt.Sprintf("No other node has room for the requests of %s.",
-			finding.Object("pod", podWithoutRoom.Namespace, podWithoutRoom.Name)))
-	}
-	switch {
-	case len(c.Findings) > before:
-		verdict.State = Blocked
-	case podWithoutRoom != nil:
-		verdict.State = Needed
-	case c.unsure:
-		verdict.State = Unknown
-	}
-	return verdict, true
-}
-
-func (c *checker) judgeNodeSettings(n *cluster.Node) {
-	add := func(cause, remedy string) {
-		c.Add(finding.Finding{Object: finding.Object("node", "", n.Name), Node: n.Name, Cause: cause, Remedy: remedy})
-	}
-	if n.Annotations[scaleDownDisabled] == "true" {
-		add(`It is annotated `+scaleDownDisabled+`: "true".`, "Remove the annotation.")
-	}
-	if !c.settings.unreadyEnabled && !n.Ready() {
-		add("It is not ready, and the autoscaler runs with --scale-down-unready-enabled=false.",
-			"Repair or delete the node, or drop the flag.")
+	if len(unsaved) > 0 && !c.snapshot.Live {
+		c.Skip("nodes that have pods but are not in the dump: %s", finding.Some(slices.Sorted(maps.Keys(unsaved))))
 	}
 }
 
-// judgeAutoscaler reports an autoscaler that removes no node, whatever is on it.
-func (c *checker) judgeAutoscaler(autoscaler *cluster.Workload) {
-	f := finding.Finding{Object: "flag/scale-down-enabled"}
-	if autoscaler != nil {
-		f.Object = finding.Object("deployment", autoscaler.Namespace, autoscaler.Name)
-		f.Namespaces = []string{autoscaler.Namespace}
+// load gives the nodes the pods that count, and returns the cluster in which to try moving them.
+func (c *checker) load(judged []*cluster.Node, counts func(*cluster.Pod) bool) ([]*node, *fit.Cluster) {
+	var all []*cluster.Pod
+	byNode := map[string][]*cluster.Pod{}
+	for _, pod := range c.snapshot.Pods {
+		if !pod.Finished() && counts(pod) {
+			all, byNode[pod.NodeName] = append(all, pod), append(byNode[pod.NodeName], pod)
+		}
 	}
-	switch {
-	case !c.settings.enabled:
-		f.Cause, f.Remedy = "The autoscaler runs with --scale-down-enabled=false, so it removes no node.", "Drop the flag."
-	case autoscaler != nil && autoscaler.Replicas == 0:
-		f.Cause, f.Remedy = "The autoscaler is scaled to 0 replicas.", "Scale it to 1."
-	default:
-		return
+	nodes := make([]*node, len(judged))
+	for i, n := range judged {
+		nodes[i] = &node{n, byNode[n.Name]}
+	}
+	return nodes, fit.New(c.snapshot, all)
+}
+
+// block says how a pod, or something else, holds a node.
+type block struct {
+	title, cause, remedy string
+	// meant is set if someone asked for this, or it passes by itself.
+	meant bool
+}
+
+func (c *checker) report(kind, namespace, name, node string, b *block) {
+	f := finding.Finding{
+		Object: finding.Object(kind, namespace, name), Node: node, Title: b.title, Cause: b.cause, Remedy: b.remedy, Severity: finding.Warning,
+	}
+	if b.meant {
+		f.Severity = finding.Info
+	}
+	if namespace != "" {
+		f.Namespaces = []string{namespace}
 	}
 	c.Add(f)
+}
+
+// conclude gives a node its state, and lists it.
+func (c *checker) conclude(verdict Node, blocked bool, outcome fit.Outcome, why string) {
+	if why != "" {
+		verdict.Notes = append(verdict.Notes, why)
+	}
+	switch {
+	case blocked:
+		verdict.State = Blocked
+	case outcome == fit.NoPlace:
+		verdict.State = Needed
+	case outcome == fit.Unknown, c.unsure, c.snapshot.Partial != nil:
+		verdict.State = Unknown
+	default:
+		verdict.State = Free
+	}
+	c.Nodes = append(c.Nodes, verdict)
+}
+
+// blockAll reports what keeps an autoscaler from removing any of its nodes, if it has some to remove.
+func (c *checker) blockAll(autoscaler string, by *installation, b *block) {
+	if !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Autoscaler == autoscaler }) {
+		return
+	}
+	c.report(by.kind, by.namespace, by.name, "", b)
 	for i := range c.Nodes {
-		c.Nodes[i].State = Blocked
+		if c.Nodes[i].Autoscaler == autoscaler {
+			c.Nodes[i].State = Blocked
+		}
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
-	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 )
 
 // settings are the autoscaler's flags that decide whether a node can go.
@@ -51,7 +50,7 @@ func Flags() *pflag.FlagSet { return new(settings).flags() }
 
 // Options say what the cluster does not.
 type Options struct {
-	// Flags has values by the names of Flags. They override the autoscaler's Deployment.
+	// Flags has values by the names of Flags. They override the autoscaler's own, and say that the cluster has one.
 	Flags map[string]string
 	// SingleReplica asks for budgets even where one permits an outage.
 	SingleReplica bool
@@ -86,28 +85,21 @@ func (s *settings) systemPodsTimeOut() (yes, known bool) {
 	return v.AtLeast(version.MajorMinor(1, 33)), true
 }
 
-// configure takes the settings from the autoscaler's Deployment and the options. It returns that Deployment, or nil.
-func (c *checker) configure() *cluster.Workload {
+// configure takes the settings from the autoscaler, which may be nil, and then from the options.
+func (c *checker) configure(autoscaler *installation) {
 	flags := c.settings.flags()
-	source := "the autoscaler's defaults (its Deployment is not visible)"
-	if err := c.snapshot.Missing(cluster.Deployments); err != nil && c.snapshot.Live {
-		c.Skip("the autoscaler's own flags: %v", err)
-	}
-	autoscaler, container := findAutoscaler(c.snapshot.Deployments)
+	source := "cluster-autoscaler's defaults"
 	if autoscaler != nil {
-		source = finding.Object("deployment", autoscaler.Namespace, autoscaler.Name)
-		if _, tag, _ := cluster.SplitImage(container.Image); strings.HasPrefix(strings.TrimPrefix(tag, "v"), "1.") {
-			c.settings.version = tag
-		}
-		for name, value := range flagValues(container, flags) {
+		source, c.settings.version = autoscaler.String(), autoscaler.version()
+		values := flagValues(autoscaler.container, flags)
+		for _, name := range slices.Sorted(maps.Keys(values)) {
 			// A value that does not parse must not leave a zero behind.
-			if err := Flags().Set(name, value); err != nil {
-				c.Skip("%s has --%s=%s, which doctor cannot read: pass the real value as an option", source, name, value)
+			if err := Flags().Set(name, values[name]); err != nil {
+				c.Skip("%s has --%s=%s, which doctor cannot read: pass the real value as an option", source, name, values[name])
 			} else {
-				_ = flags.Set(name, value)
+				_ = flags.Set(name, values[name])
 			}
 		}
-		slices.SortFunc(c.NotChecked, func(a, b finding.NotChecked) int { return strings.Compare(a.Why, b.Why) })
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.options.Flags)) {
 		if err := flags.Set(name, c.options.Flags[name]); err != nil {
@@ -115,35 +107,12 @@ func (c *checker) configure() *cluster.Workload {
 		}
 		source += fmt.Sprintf(", then --%s=%s", name, c.options.Flags[name])
 	}
-	c.Note("Settings: %s.", source)
-	return autoscaler
-}
-
-// findAutoscaler prefers a Deployment that has replicas.
-func findAutoscaler(deployments []*cluster.Workload) (found *cluster.Workload, container cluster.Container) {
-	for _, d := range deployments {
-		for _, c := range d.Containers {
-			name, _, _ := cluster.SplitImage(c.Image)
-			for _, arch := range []string{"-amd64", "-arm64", "-s390x"} {
-				name = strings.TrimSuffix(name, arch)
-			}
-			if strings.HasSuffix(name, "cluster-autoscaler") && (found == nil || found.Replicas == 0) {
-				found, container = d, c
-			}
-		}
-	}
-	return found, container
+	c.Note("The settings come from %s.", source)
 }
 
 // flagValues picks the known flags from a container's command line, which may be a line for a shell.
 func flagValues(c cluster.Container, known *pflag.FlagSet) map[string]string {
-	line := strings.Join(slices.Concat(c.Command, c.Args), " ")
-	for _, env := range c.Env {
-		if env.Value != "" {
-			line = strings.ReplaceAll(line, "$("+env.Name+")", env.Value)
-		}
-	}
-	values, words := map[string]string{}, strings.Fields(line)
+	values, words := map[string]string{}, c.Words()
 	for i, word := range words {
 		name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		name = strings.ReplaceAll(name, "_", "-")

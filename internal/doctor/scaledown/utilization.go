@@ -8,69 +8,63 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubecarry/kubecarry/internal/doctor/cluster"
-	"github.com/kubecarry/kubecarry/internal/doctor/finding"
 )
 
 var gpuResources = []corev1.ResourceName{
 	"nvidia.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "amd.com/gpu", "microsoft.com/directx",
 }
 
-// node is a node with the pods that the autoscaler sees on it.
-type node struct {
-	*cluster.Node
-	pods []*cluster.Pod
-}
-
-// loadNodes leaves out finished and expendable pods, as the autoscaler does before it applies any rule.
-func (c *checker) loadNodes() []*node {
-	pods := map[string][]*cluster.Pod{}
-	for _, pod := range c.snapshot.Pods {
-		expendable := pod.Priority != nil && int(*pod.Priority) < c.settings.priorityCutoff
-		if !expendable && !pod.Finished() {
-			pods[pod.NodeName] = append(pods[pod.NodeName], pod)
-		}
-	}
-	nodes := make([]*node, len(c.snapshot.Nodes))
-	for i, n := range c.snapshot.Nodes {
-		nodes[i] = &node{n, pods[n.Name]}
-		delete(pods, n.Name)
-	}
-	// In a live cluster such a node has just been removed. In a dump, it may have been left out.
-	if delete(pods, ""); len(pods) > 0 && !c.snapshot.Live {
-		c.Skip("nodes that have pods but are not in the dump: %s", finding.Some(slices.Sorted(maps.Keys(pods))))
-	}
-	return nodes
-}
-
-// movable returns the pods that need a place elsewhere.
-func (n *node) movable() []*cluster.Pod {
-	return slices.DeleteFunc(slices.Clone(n.pods), func(p *cluster.Pod) bool {
-		return isMirror(p) || isDaemon(p) || p.DeletionTimestamp != nil
-	})
-}
-
-// utilization returns the resource that decides, or "" if the node has none, with its used share and its threshold.
+// utilization returns the resource by which cluster-autoscaler judges the node, with its used share and its threshold.
+// The resource is "" if doctor cannot tell.
 func (c *checker) utilization(n *node) (resource corev1.ResourceName, used, threshold float64) {
 	for _, gpu := range gpuResources {
 		if milli(n.Status.Allocatable, gpu) > 0 {
 			return gpu, c.share(n, gpu), c.settings.gpuThreshold
 		}
 	}
-	if milli(n.Status.Allocatable, corev1.ResourceCPU) <= 0 || milli(n.Status.Allocatable, corev1.ResourceMemory) <= 0 {
+	pools := c.devices.pools[n.Name]
+	if len(pools) == 0 && !slices.ContainsFunc(n.pods, func(p *cluster.Pod) bool { return p.ClaimsDevices }) {
+		resource, used = c.busiest(n, c.share)
+		return resource, used, c.settings.threshold
+	}
+	// A node whose devices go through claims is judged by them alone.
+	if err := c.snapshot.Missing(cluster.DeviceSlices, cluster.DeviceClaims); err != nil {
+		c.Skip("nodes whose devices are allocated through claims: %v", err)
 		return "", 0, 0
 	}
-	cpu, memory := c.share(n, corev1.ResourceCPU), c.share(n, corev1.ResourceMemory)
-	if memory > cpu {
-		return corev1.ResourceMemory, memory, c.settings.threshold
+	if len(pools) == 0 {
+		resource, used = c.busiest(n, c.share)
 	}
-	return corev1.ResourceCPU, cpu, c.settings.threshold
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		if pools[name].partitioned {
+			c.Skip("nodes whose devices can be partitioned, as doctor cannot measure their use")
+			return "", 0, 0
+		}
+		if share := c.devices.share(name, pools[name]); share >= used {
+			resource, used = corev1.ResourceName(name), share
+		}
+	}
+	return resource, used, c.settings.threshold
+}
+
+// busiest returns CPU or memory, whichever is used more.
+func (c *checker) busiest(n *node, share func(*node, corev1.ResourceName) float64) (corev1.ResourceName, float64) {
+	if milli(n.Status.Allocatable, corev1.ResourceCPU) <= 0 || milli(n.Status.Allocatable, corev1.ResourceMemory) <= 0 {
+		c.Skip("node %s, which reports no allocatable CPU or memory", n.Name)
+		return "", 0
+	}
+	cpu, memory := share(n, corev1.ResourceCPU), share(n, corev1.ResourceMemory)
+	if memory > cpu {
+		return corev1.ResourceMemory, memory
+	}
+	return corev1.ResourceCPU, cpu
 }
 
 func (c *checker) share(n *node, resource corev1.ResourceName) float64 {
 	requested, allocatable := int64(0), milli(n.Status.Allocatable, resource)
 	for _, pod := range n.pods {
 		switch {
-		case c.settings.ignoreDaemonSets && isDaemon(pod), c.settings.ignoreMirrors && isMirror(pod):
+		case c.settings.ignoreDaemonSets && isDaemon(pod), c.settings.ignoreMirrors && pod.Static():
 			allocatable -= milli(pod.Requests, resource)
 		case !c.longTerminating(pod):
 			requested += milli(pod.Requests, resource)
@@ -84,64 +78,55 @@ func milli(list corev1.ResourceList, resource corev1.ResourceName) int64 {
 	return q.MilliValue()
 }
 
-// size is an amount of CPU, memory and GPUs.
-type size [3]int64
+// devices has what drivers offer and claims have been given. A pool is named DRIVER/POOL.
+type devices struct {
+	// pools has each node's own.
+	pools     map[string]map[string]*devicePool
+	allocated map[[2]string]bool
+}
 
-func sizeOf(list corev1.ResourceList) size {
-	s := size{milli(list, corev1.ResourceCPU), milli(list, corev1.ResourceMemory)}
-	for _, gpu := range gpuResources {
-		s[2] += milli(list, gpu)
+type devicePool struct {
+	generation  int64
+	devices     []string
+	partitioned bool
+}
+
+func newDevices(s *cluster.Snapshot) *devices {
+	d := &devices{pools: map[string]map[string]*devicePool{}, allocated: map[[2]string]bool{}}
+	newestFirst := slices.SortedStableFunc(slices.Values(s.DeviceSlices), func(a, b *cluster.DeviceSlice) int {
+		return cmp.Compare(b.Spec.Pool.Generation, a.Spec.Pool.Generation)
+	})
+	for _, slice := range newestFirst {
+		node, name := slice.Spec.NodeName, slice.Spec.Driver+"/"+slice.Spec.Pool.Name
+		if d.pools[node] == nil {
+			d.pools[node] = map[string]*devicePool{}
+		}
+		if d.pools[node][name] == nil {
+			d.pools[node][name] = &devicePool{generation: slice.Spec.Pool.Generation}
+		}
+		if pool := d.pools[node][name]; pool.generation == slice.Spec.Pool.Generation {
+			pool.partitioned = pool.partitioned || len(slice.Spec.SharedCounters) > 0
+			for _, device := range slice.Spec.Devices {
+				pool.devices = append(pool.devices, device.Name)
+			}
+		}
 	}
-	return s
-}
-
-func (s size) minus(o size) size { return size{s[0] - o[0], s[1] - o[1], s[2] - o[2]} }
-func (s size) holds(o size) bool {
-	return (o[0] == 0 || o[0] <= s[0]) && (o[1] == 0 || o[1] <= s[1]) && (o[2] == 0 || o[2] <= s[2])
-}
-
-// room is the free space of each node that takes pods. The roomiest come first, so that a search is short.
-type room []space
-
-type space struct {
-	node *node
-	free size
-}
-
-func newRoom(nodes []*node) room {
-	var r room
-	for _, n := range nodes {
-		if n.Spec.Unschedulable || !n.Ready() {
-			continue
+	for _, claim := range s.DeviceClaims {
+		for _, result := range claim.Status.Allocation.Devices.Results {
+			if !result.AdminAccess {
+				d.allocated[[2]string{result.Driver + "/" + result.Pool, result.Device}] = true
+			}
 		}
-		free := sizeOf(n.Status.Allocatable)
-		for _, pod := range n.pods {
-			free = free.minus(sizeOf(pod.Requests))
-		}
-		r = append(r, space{n, free})
 	}
-	slices.SortStableFunc(r, func(a, b space) int { return cmp.Compare(b.free[0], a.free[0]) })
-	return r
+	return d
 }
 
-// podWithoutRoom places the node's pods on the others, and returns one that does not fit, or nil.
-func (r room) podWithoutRoom(n *node) *cluster.Pod {
-	before := map[int]size{}
-	defer func() {
-		for i, free := range before {
-			r[i].free = free
+func (d *devices) share(name string, pool *devicePool) float64 {
+	allocated := 0
+	for _, device := range pool.devices {
+		if d.allocated[[2]string{name, device}] {
+			allocated++
 		}
-	}()
-	for _, pod := range n.movable() {
-		need := sizeOf(pod.Requests)
-		i := slices.IndexFunc(r, func(s space) bool { return s.node != n && s.free.holds(need) })
-		if i < 0 {
-			return pod
-		}
-		if _, touched := before[i]; !touched {
-			before[i] = r[i].free
-		}
-		r[i].free = r[i].free.minus(need)
 	}
-	return nil
+	return float64(allocated) / float64(max(len(pool.devices), 1))
 }

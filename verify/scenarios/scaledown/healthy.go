@@ -43,6 +43,15 @@ spec: {resources: {limits: {cpu: 3, memory: 3Gi}}, containers: [{name: main, ima
 	{"/api/v1/namespaces/default/persistentvolumeclaims", `
 metadata: {name: data}
 spec: {storageClassName: ssd, accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}}}`},
+	// From 1.36, the claim's devices count as example.com/gpu too.
+	{"/apis/resource.k8s.io/v1/deviceclasses", "metadata: {name: gpu}\nspec: {extendedResourceName: example.com/gpu}"},
+	{"/apis/resource.k8s.io/v1/namespaces/default/resourceclaims", `
+metadata: {name: training}
+spec:
+  devices:
+    requests:
+    - {name: three, exactly: {deviceClassName: gpu, count: 3}}
+    - {name: any, firstAvailable: [{name: all, deviceClassName: gpu, allocationMode: All}, {name: one, deviceClassName: gpu}]}`},
 	{"/api/v1/namespaces/default/resourcequotas", `
 metadata: {name: scoped}
 spec: {scopes: [Terminating, NotBestEffort], hard: {pods: 9, cpu: 9}}`},
@@ -52,7 +61,7 @@ var tenantLimits = []string{
 	"pods", "count/pods", "requests.cpu", "requests.memory", "requests.ephemeral-storage", "requests.example.com/gpu",
 	"limits.cpu", "limits.memory", "services", "services.loadbalancers", "services.nodeports", "configmaps",
 	"requests.storage", "ssd.storageclass.storage.k8s.io/persistentvolumeclaims", "count/deployments.apps",
-	"count/cronjobs.batch",
+	"count/cronjobs.batch", "gpu.deviceclass.resource.k8s.io/devices", "count/resourceclaims.resource.k8s.io",
 }
 
 func runHealthy(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
