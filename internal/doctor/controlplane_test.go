@@ -31,9 +31,9 @@ func TestMixedControlPlanes(t *testing.T) {
 	}
 	runFaults(t, []faultCase{
 		{name: "alike", build: servers(current)},
-		{name: "two revisions", build: servers("x:v1.37.3_carry.1@sha256:01"), want: want{{server, "v1.37.3_carry.1 on b; v1.37.3_carry.2 on a"}}},
-		{name: "half swapped", build: servers("x:v1.37.3"), want: want{{server, "v1.37.3 on b"}}},
-		{name: "a switch", build: servers(current, retry, "0"), want: want{{server, retry + " is off on b; on on a", "node set"}}},
+		{name: "two revisions", build: servers("x:v1.37.3_carry.1@sha256:01"), want: want{{server, "v1.37.3_carry.1 (b) and v1.37.3_carry.2 (a)"}}},
+		{name: "half swapped", build: servers("x:v1.37.3"), want: want{{server, "v1.37.3 (b)"}}},
+		{name: "a switch", build: servers(current, retry, "0"), want: want{{server, retry + " is off (b) and on (a)", "node set"}}},
 		{name: "the default, spelled out", build: servers(current, retry, "True")},
 		{name: "a switch from a ConfigMap", build: servers(current, retry, ""), says: []string{"its value is not in the pod"}},
 		{name: "stock in mid-upgrade", build: func(w *world) {
@@ -44,7 +44,7 @@ func TestMixedControlPlanes(t *testing.T) {
 		{
 			name:  "components of two revisions",
 			build: func(w *world) { servers(current)(w); w.static("kube-scheduler", "a", "x:v1.37.3_carry.1@sha256:01") },
-			want:  want{{"component/control-plane", "carry.1 on kube-scheduler"}},
+			want:  want{{"component/control-plane", "carry.1 (kube-scheduler)"}},
 		},
 		{name: "a hosted cluster's, and a second scheduler", build: func(w *world) {
 			servers(current)(w)

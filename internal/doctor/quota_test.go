@@ -46,7 +46,7 @@ func TestQuotaFaults(t *testing.T) {
 	}, {
 		name:  "a kind that was not counted",
 		build: func(w *world) { w.quota("shop/q", "pods=1 count/widgets.example.com=1", "pods=0") },
-		want:  want{{q, "refuses to create such objects"}},
+		want:  want{{q, "refuses to create them"}},
 	}, {
 		name: "a dump that was saved amid a change",
 		build: func(w *world) {

@@ -39,7 +39,7 @@ func (r *Report) escape() *Report {
 	r.Findings = escapeEach(r.Findings, func(f *finding.Finding) []*string { return []*string{&f.Object, &f.Node, &f.Cause, &f.Remedy} })
 	r.NotChecked = escapeEach(r.NotChecked, func(n *finding.NotChecked) []*string { return []*string{&n.Why} })
 	r.Notes = escapeEach(r.Notes, func(n *finding.Note) []*string { return []*string{&n.Text} })
-	r.Nodes = escapeEach(r.Nodes, func(n *scaledown.Node) []*string { return append(addresses(n.Notes), &n.Name) })
+	r.Nodes = escapeEach(r.Nodes, func(n *scaledown.Node) []*string { return append(addresses(n.Notes), &n.Name, (*string)(&n.Resource)) })
 	r.ControlPlane = escapeEach(r.ControlPlane, func(c *controlplane.Component) []*string {
 		return append(addresses(c.Off), &c.Pod, &c.Node, &c.Image)
 	})

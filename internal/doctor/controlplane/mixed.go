@@ -89,7 +89,7 @@ func (p *Plane) mixedRevisions(r *finding.Result) {
 	}
 }
 
-// differences returns "a on x, y; b on z", or "" if all have the same value.
+// differences returns "a (x, y) and b (z)", or "" if all have the same value.
 func differences(instances []Component, value func(Component) string) string {
 	where := map[string][]string{}
 	for _, c := range instances {
@@ -100,9 +100,9 @@ func differences(instances []Component, value func(Component) string) string {
 	}
 	var parts []string
 	for _, v := range slices.Sorted(maps.Keys(where)) {
-		parts = append(parts, v+" on "+finding.Some(where[v]))
+		parts = append(parts, v+" ("+finding.Some(where[v])+")")
 	}
-	return strings.Join(parts, "; ")
+	return strings.Join(parts, " and ")
 }
 
 // howTo gives the advice for static pods, unless a workload runs these.

@@ -69,8 +69,8 @@ func (c *checker) checkCounted(q *corev1.ResourceQuota) {
 	case len(untaken) > 0:
 		f.Cause = fmt.Sprintf("The controller has not taken up the limits for %s, so the earlier ones still apply.", finding.Some(untaken))
 	case len(uncounted) > 0:
-		f.Severity, f.Remedy = finding.Critical, "Check that the cluster serves a resource of that name. "
-		f.Cause = fmt.Sprintf("Its use of %s was never counted, so the API server refuses to create such objects.", finding.Some(uncounted))
+		f.Remedy = "Check that the cluster serves a resource of that name. "
+		f.Cause = fmt.Sprintf("Its use of %s was never counted. If the cluster serves such objects, the API server refuses to create them.", finding.Some(uncounted))
 	}
 	if f.Cause != "" {
 		f.Remedy += "Check that kube-controller-manager is running. If its log says that it is waiting for caches to sync, repair the " +

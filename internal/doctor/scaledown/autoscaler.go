@@ -28,8 +28,12 @@ func (c *checker) judgeByAutoscaler(judged []*cluster.Node, selfHosted, hasKarpe
 		c.Note("This cluster has no autoscaler, so nothing removes its idle nodes and doctor did not judge them." + elsewhere)
 		return
 	default:
-		c.Note("Doctor found no autoscaler. A managed control plane can hide one, so the nodes are judged as cluster-autoscaler would " +
-			"judge them. If the cluster has no autoscaler, nothing removes them, whatever is said here.")
+		hidden := "A managed control plane can hide one"
+		if c.snapshot.Partial != nil {
+			hidden = "One may run in a namespace that the dump leaves out"
+		}
+		c.Note("Doctor found no autoscaler. %s, so the nodes are judged as cluster-autoscaler would judge them. "+
+			"If the cluster has no autoscaler, nothing removes them, whatever is said here.", hidden)
 	}
 	c.configure(autoscaler)
 	c.devices = newDevices(c.snapshot)
