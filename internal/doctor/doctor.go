@@ -65,7 +65,7 @@ func Saved(ctx context.Context, dump cluster.Dump, options Options) (*Report, er
 func examine(s *cluster.Snapshot, plane *controlplane.Plane, options Options) *Report {
 	r := &Report{
 		ControlPlane: plane.Components,
-		dumpLacks:    !s.Live && errors.Is(s.Missing(cluster.Resources...), cluster.ErrNotInDump),
+		dumpLacks:    !s.Live && s.Partial == nil && errors.Is(s.Missing(cluster.Resources...), cluster.ErrNotInDump),
 		abandoned:    map[finding.Check]bool{}, inapplicable: map[finding.Check]bool{},
 	}
 	judged := false

@@ -173,7 +173,7 @@ func (c *checker) conclude(verdict Node, blocked bool, outcome fit.Outcome, why 
 	switch {
 	case blocked:
 		verdict.State = Blocked
-	case outcome == fit.NoPlace:
+	case outcome == fit.NoPlace && c.snapshot.Partial == nil:
 		verdict.State = Needed
 	case outcome == fit.Unknown, c.unsure, c.snapshot.Partial != nil:
 		verdict.State = Unknown
