@@ -6,5 +6,5 @@ import "embed"
 
 // Files is a kit's .github folder.
 //
-//go:embed install-kubecarry.sh workflows/images.yml workflows/upstream.yml
+//go:embed install-kubecarry.sh login.sh workflows/images.yml workflows/upstream.yml
 var Files embed.FS

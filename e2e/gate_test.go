@@ -16,6 +16,7 @@ import (
 	"github.com/kubecarry/kubecarry/images/attest"
 	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/app/evidence"
+	"github.com/kubecarry/kubecarry/internal/app/pipeline"
 	"github.com/kubecarry/kubecarry/verify"
 	"github.com/kubecarry/kubecarry/verify/conformance"
 	"github.com/kubecarry/kubecarry/verify/curated"
@@ -47,16 +48,23 @@ func attestRelease(release images.Release, last conformance.Outcome) (err error)
 }
 
 // passScenarios adds to a bundle's evidence a pass of each scenario, which the made-up Kubernetes cannot run.
-// It is a program, pass-scenarios BUNDLE KEY, so that it has the script's COSIGN_PASSWORD.
+// It is a program, pass-scenarios BUNDLE KEY [PLATFORM], so that it has the script's COSIGN_PASSWORD.
 func passScenarios() {
 	ctx, bundle := context.Background(), os.Args[1]
 	release := ok(images.Unbundle(ctx, bundle, ok(os.MkdirTemp(".", "bundle"))))
 	run := evidence.Verified{Platform: build.Host, Known: curated.Scenarios()}
+	if len(os.Args) > 3 { // where no unit test has run either
+		run.Platform = build.Platform(os.Args[3])
+		for _, image := range release.Images {
+			c, _ := release.Component(image.Component)
+			run.UnitTested = append(run.UnitTested, c)
+		}
+	}
 	for _, s := range run.Known {
 		stock := verify.Outcome{Passed: s.Kind != scenario.Proof}
 		run.Rows = append(run.Rows, verify.Row{Scenario: s.Name, Kind: s.Kind, Stock: stock, Patched: verify.Outcome{Passed: true}, Rounds: []verify.Round{{}}})
 	}
-	recorder := evidence.Recorder{Release: release, Key: ok(sign.LoadKey(ctx, os.Args[2]))}
+	recorder := evidence.Recorder{Release: release, Key: ok((&sign.Keyring{Cache: pipeline.CacheDir}).Key(ctx, os.Args[2]))}
 	if err := errors.Join(recorder.RecordVerify(ctx, run), release.Bundle(ctx, bundle)); err != nil {
 		log.Fatal(err)
 	}

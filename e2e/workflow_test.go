@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,8 +23,8 @@ type workflowFile struct {
 		Env      map[string]string
 		Strategy struct{ Matrix struct{ Include string } }
 		Steps    []struct {
-			Uses, Run, If string
-			Env, With     map[string]string
+			ID, Uses, Run, If string
+			Env, With         map[string]string
 		}
 	}
 }
@@ -60,6 +61,8 @@ func runJob(ts *testscript.TestScript, kit string, file workflowFile, job string
 	expand := func(text string) string {
 		return expression.ReplaceAllStringFunc(text, func(found string) string {
 			switch name := expression.FindStringSubmatch(found)[1]; {
+			case name == "github.job":
+				return job
 			case name == "runner.temp":
 				return temp
 			case strings.HasPrefix(name, "matrix."):
@@ -73,14 +76,20 @@ func runJob(ts *testscript.TestScript, kit string, file workflowFile, job string
 		text, _ := os.ReadFile(filepath.Join(temp, name)) // a job need not write it
 		return string(text)
 	}
+	var failure error
+	built := false
 	for _, step := range file.Jobs[job].Steps {
+		runs := failure == nil && (step.If == "" || ts.Getenv(strings.TrimSuffix(step.If, " != ''")) != "")
+		if step.If == "${{ !cancelled() && steps.build.outcome == 'success' }}" {
+			runs = built
+		}
 		artifact := ts.MkAbs(filepath.Join("artifacts", expand(step.With["name"])))
 		switch action, _, _ := strings.Cut(step.Uses, "@"); {
-		case step.If != "" && ts.Getenv(strings.TrimSuffix(step.If, " != ''")) == "", action == "actions/setup-go":
+		case !runs, action == "actions/setup-go":
 		case action == "actions/checkout":
 			ts.Check(os.CopyFS(workspace, os.DirFS(ts.MkAbs(kit))))
 		case action == "actions/download-artifact":
-			ts.Check(os.CopyFS(workspace, os.DirFS(artifact)))
+			ts.Check(os.CopyFS(filepath.Join(workspace, step.With["path"]), os.DirFS(artifact)))
 		case action == "actions/upload-artifact":
 			ts.Check(os.MkdirAll(artifact, 0o777))
 			for _, name := range strings.Fields(step.With["path"]) {
@@ -102,12 +111,14 @@ func runJob(ts *testscript.TestScript, kit string, file workflowFile, job string
 				}
 			}
 			if err := cmd.Run(); err != nil {
-				return fmt.Errorf("%w from: %s", err, step.Run)
+				failure = errors.Join(failure, fmt.Errorf("%w from: %s", err, step.Run))
+			} else if step.ID == "build" {
+				built = true
 			}
 		}
 	}
 	if name, value, found := strings.Cut(written("output"), "="); found {
 		ts.Setenv(name, value)
 	}
-	return nil
+	return failure
 }

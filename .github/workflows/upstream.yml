@@ -21,9 +21,9 @@ jobs:
   check:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false}
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v6
         with: {go-version: stable, cache: false}
       - run: sh .github/install-kubecarry.sh
       - run: |
@@ -43,9 +43,9 @@ jobs:
     env:
       KUBECARRY_VULNDB: ${{ vars.KUBECARRY_VULNDB }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false}
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v6
         with: {go-version: stable, cache: false}
       - run: sh .github/install-kubecarry.sh
       # Nothing is built here, so nothing can prove a Fixes: line. The images workflow does that.
