@@ -1,6 +1,7 @@
 package images
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -186,17 +187,26 @@ func (r Release) keep(envelopes []oci.Signature) error {
 		there = append(there, envelope.Signature)
 	}
 	for _, envelope := range without(envelopes, there) {
-		kind := "carried"
-		if isRevocation(envelope) {
-			kind = "revoked"
-		} else if isSignature(envelope) {
-			kind = "signed"
-		}
-		if err := r.evidence().Store(fmt.Sprintf("%s-%.16s", kind, pack.DigestOf([]byte(identity(envelope))).Hex), envelope); err != nil {
+		if err := r.evidence().Store(fileName(envelope), envelope); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// revokedFile begins the name of a revocation's file.
+const revokedFile = "revoked-"
+
+// fileName ends in a hash of the envelope, which an editor's white space does not change.
+func fileName(envelope oci.Signature) string {
+	kind := "carried-"
+	if isRevocation(envelope) {
+		kind = revokedFile
+	} else if isSignature(envelope) {
+		kind = "signed-"
+	}
+	text, _ := envelope.Payload() // it is in memory
+	return fmt.Sprintf("%s%.16s", kind, pack.DigestOf(bytes.Join(bytes.Fields(text), nil)).Hex)
 }
 
 // SetPublicKey makes key the release's own, once it has signed all that a build signs.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,14 +58,22 @@ func (s Signed) statements(predicateType string, trusted func(oci.Signature) boo
 	return statements, nil
 }
 
+var hashedFile = regexp.MustCompile(`^(revoked|carried)-[0-9a-f]{16}`)
+
 // readEvidence adds the way out to the error about a damaged file.
 func (r Release) readEvidence() ([]evidencedir.Envelope, error) {
 	all, err := r.evidence().Envelopes()
+	for _, stored := range all {
+		// Otherwise a revocation with one byte changed would pass for another key's.
+		if hashed := hashedFile.FindString(stored.File); hashed != "" && hashed != fileName(stored.Signature) {
+			err = &evidencedir.DamageError{File: stored.File, Err: errors.New("its content does not have the hash in its name")}
+		}
+	}
 	damage, damaged := errors.AsType[*evidencedir.DamageError](err)
 	switch {
 	case damaged && r.bundle != "":
 		return nil, fmt.Errorf("%s in %s is damaged: %w\nCopy the bundle again.", path.Join(EvidenceDir, damage.File), r.bundle, damage.Err)
-	case damaged && strings.HasPrefix(damage.File, "revoked"):
+	case damaged && strings.HasPrefix(damage.File, revokedFile):
 		return nil, fmt.Errorf("%s is damaged: %w\nIt held a revocation. Restore it, or delete it and revoke those images again.",
 			filepath.Join(r.Dir, EvidenceDir, damage.File), damage.Err)
 	case damaged:

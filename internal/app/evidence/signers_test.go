@@ -137,6 +137,13 @@ func TestARevocationTravelsAndCountsForWhoeverTrustsItsKey(t *testing.T) {
 	}
 	f.build()
 	f.expect(either, f.Release.ImageDir(build.APIServer), ": it leaks")
+
+	file := ok(filepath.Glob(filepath.Join(f.Release.Dir, images.EvidenceDir, "revoked-*")))[0]
+	text := string(ok(os.ReadFile(file)))
+	must(os.WriteFile(file, []byte("\uFEFF"+strings.ReplaceAll(text, ",", ",\r\n  ")+"\r\n"), 0o666))
+	f.expect(either, f.Release.ImageDir(build.APIServer), ": it leaks")
+	must(os.WriteFile(file, []byte(strings.Replace(text, `"sig":"M`, `"sig":"N`, 1)), 0o666))
+	f.expect(either, f.Release.ImageDir(build.APIServer), "It held a revocation")
 }
 
 func TestALaterRevisionBringsTheNewsOfAnEarlierOne(t *testing.T) {
