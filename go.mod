@@ -12,6 +12,7 @@ require (
 	github.com/in-toto/attestation v1.1.2
 	github.com/json-iterator/go v1.1.12
 	github.com/klauspost/compress v1.19.2
+	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/prometheus/client_model v0.6.2
 	github.com/prometheus/common v0.67.4
 	github.com/prometheus/procfs v0.17.0

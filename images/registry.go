@@ -2,6 +2,7 @@ package images
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -25,6 +26,12 @@ type Registry struct {
 	// SkipLayers keeps Verify from downloading layers. It is for images that a container runtime will pull by their
 	// digest, hashing each layer itself. Images in a folder or a bundle are always checked whole.
 	SkipLayers bool
+
+	// HostsDir is containerd's config_path, such as /etc/containerd/certs.d. With it, images and tags are read from the
+	// first host that containerd would get them from. Nothing is written to a mirror.
+	HostsDir string
+	// MoreLogins, if not nil, is asked when Docker's files have no login for a repository. It may give an empty one.
+	MoreLogins func(context.Context, name.Repository) (authn.AuthConfig, error)
 }
 
 // session is a Registry, ready for requests.
@@ -34,9 +41,34 @@ type session struct {
 	noted    map[string]bool
 }
 
-func (r Registry) open(ctx context.Context) (session, error) {
-	client, err := registry.NewClient(ctx, r.CAFile, r.Progress)
+func (r Registry) open(ctx context.Context) (session, error) { return r.openHost(ctx, registry.Host{}) }
+
+func (r Registry) openHost(ctx context.Context, host registry.Host) (session, error) {
+	client, err := registry.Access{CAFile: r.CAFile, Host: host, MoreLogins: r.MoreLogins, Progress: r.Progress}.NewClient(ctx)
 	return session{client, r, map[string]bool{}}, err
+}
+
+// onHosts gives read each host of the repository in turn, until it succeeds on one.
+func (r Registry) onHosts(ctx context.Context, repository name.Repository, read func(session, name.Repository) error) error {
+	hosts, err := registry.Hosts(r.HostsDir, repository)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, host := range hosts {
+		connection, err := r.openHost(ctx, host)
+		if err != nil {
+			return err
+		}
+		if err = read(connection, host.Repository); err == nil || ctx.Err() != nil {
+			return err
+		}
+		failures = append(failures, registry.Explain(err, host.Repository.Registry))
+	}
+	if len(failures) == 1 && r.HostsDir == "" && r.MoreLogins != nil && errors.As(failures[0], new(*registry.NetworkError)) {
+		return fmt.Errorf("%w\nIf this node pulls through a mirror, add --hosts-dir /etc/containerd/certs.d.", failures[0])
+	}
+	return errors.Join(failures...)
 }
 
 // noteOnce leaves out a note that differs from an earlier one only in its arguments.
@@ -47,13 +79,21 @@ func (s session) noteOnce(format string, args ...any) {
 	}
 }
 
-func (r Registry) pull(ctx context.Context, ref name.Reference) (Signed, error) {
-	connection, err := r.open(ctx)
-	if err != nil {
-		return Signed{}, err
-	}
-	s, err := connection.pull(ref)
-	return s, registry.Explain(err, ref.Context().Registry)
+// pull takes the image and all that is attached to it from one host, so that none can fill in for what another lacks.
+func (r Registry) pull(ctx context.Context, ref name.Reference) (signed Signed, err error) {
+	err = r.onHosts(ctx, ref.Context(), func(s session, repository name.Repository) (err error) {
+		there := ref
+		if digest, is := ref.(name.Digest); repository != ref.Context() && is {
+			there = repository.Digest(digest.DigestStr())
+		} else if repository != ref.Context() {
+			there = repository.Tag(ref.Identifier())
+		}
+		if signed, err = s.pull(there); err == nil && repository.RegistryStr() != ref.Context().RegistryStr() {
+			r.Progress.Note("reading %s from a mirror; a revocation counts only once it has reached that mirror", there)
+		}
+		return err
+	})
+	return signed, err
 }
 
 func (s session) pull(ref name.Reference) (Signed, error) {
@@ -126,12 +166,20 @@ func (r Registry) Tags(ctx context.Context, prefix Prefix, component string) ([]
 	if err != nil {
 		return nil, err
 	}
-	connection, err := r.open(ctx)
-	if err != nil {
-		return nil, err
+	var tags []string
+	none, hosts, empty := errors.New("a host has no tag of "+component), 0, 0
+	err = r.onHosts(ctx, repository, func(s session, repository name.Repository) (err error) {
+		hosts++
+		if tags, err = s.Tags(ctx, repository); err == nil && len(tags) == 0 {
+			empty++
+			return none
+		}
+		return err
+	})
+	if hosts > 0 && empty == hosts {
+		return nil, nil
 	}
-	tags, err := connection.Tags(ctx, repository)
-	return tags, registry.Explain(err, repository.Registry)
+	return tags, err
 }
 
 // Fetch opens a component's image in a registry. Unlike Open, it never takes the name for a folder's.

@@ -21,10 +21,7 @@ bin/kubecarry fetch --kit . --release 1.37 --component etcd,coredns
 # These fetch other releases, so they need the module proxy. TestScenarios would repeat `make verify`.
 go test -tags slow -count 1 -timeout 3h -v -run '^TestRealKit' ./e2e
 
-# Only TestMoto needs moto, which is large, so scripts/install-tools.sh leaves it out.
-moto=${XDG_CACHE_HOME:-$HOME/.cache}/kubecarry-tools/moto-5.1.22
-[ -x "$moto/bin/moto_server" ] || micromamba create --quiet --yes --prefix "$moto" --override-channels --channel conda-forge moto=5.1.22
-ln -sf "$moto/bin/moto_server" bin/tools/
+scripts/install-signing-tools.sh
 # The sweeps take most of an hour each.
 sweeps='^TestSweepOfARealRegistry$|^TestKitEditsSurviveAnInterruptAtEveryStep$'
 scripts/slow-go-test.sh -timeout 3h -run "$sweeps" ./e2e

@@ -39,6 +39,7 @@ func nodeFlags(cmd *cobra.Command) *swap.Node {
 	cmd.Flags().StringVar(&node.Endpoint, "runtime-endpoint",
 		cmp.Or(os.Getenv("CONTAINER_RUNTIME_ENDPOINT"), "unix:///run/containerd/containerd.sock"),
 		"the container runtime's `socket`; CONTAINER_RUNTIME_ENDPOINT sets the default")
+	kubeletLoginFlags(cmd, &node.Kubelet)
 	return node
 }
 

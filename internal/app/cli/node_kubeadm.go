@@ -18,6 +18,7 @@ func nodeKubeadmCommand() *cobra.Command {
 	node, output := nodeFlags(cmd), outputFlag(cmd)
 	source := sourceFlags(cmd, "the `version` that kubeadm will install, such as v1.37.3, or with its revision")
 	kubeletConfigFlag(cmd, node)
+	useNodeSettings := hostsDirFlag(cmd)
 	settings := cmd.Flags().StringArray("set", nil, "a switch to set, as `NAME=VALUE`, besides those in this node's manifests")
 	var request swap.KubeadmRequest
 	cmd.Flags().StringVar(&request.Out, "out", "/etc/kubernetes/kubecarry-patches", "the `folder` in which each version gets a folder")
@@ -34,7 +35,9 @@ func nodeKubeadmCommand() *cobra.Command {
 			return err
 		}
 		written, err := withNode(cmd, node, func(node swap.Node) (swap.KubeadmPatches, error) {
-			request.Registry.Progress = node.Progress
+			if err := useNodeSettings(&request.Registry, node); err != nil {
+				return swap.KubeadmPatches{}, err
+			}
 			return node.KubeadmPatches(cmd.Context(), request)
 		})
 		if err != nil {

@@ -21,7 +21,7 @@ func nodeStatusCommand() *cobra.Command {
 	}
 	node, output := nodeFlags(cmd), outputFlag(cmd)
 	standbyFlag(cmd, node)
-	lookup := revocationFlags(cmd)
+	lookup, useNodeSettings := revocationFlags(cmd), hostsDirFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		revocations, err := lookup()
@@ -29,8 +29,11 @@ func nodeStatusCommand() *cobra.Command {
 			return err
 		}
 		status, err := withNode(cmd, node, func(node swap.Node) (swap.Status, error) {
+			if err := useNodeSettings(&revocations.Registry, node); err != nil {
+				return swap.Status{}, err
+			}
 			status, err := node.Status(cmd.Context())
-			if revocations.Registry.Progress = node.Progress; err == nil {
+			if err == nil {
 				status.CheckRevocations(cmd.Context(), revocations)
 			}
 			return status, cmp.Or(err, cmd.Context().Err())

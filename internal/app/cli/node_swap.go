@@ -22,6 +22,7 @@ func nodeSwapCommand() *cobra.Command {
 	node, output := changingNodeFlags(cmd), outputFlag(cmd)
 	source := sourceFlags(cmd, "the `version`, such as v1.37.3+carry.1 (default: the newest revision of the one that the node runs)")
 	kubeletConfigFlag(cmd, node)
+	useNodeSettings := hostsDirFlag(cmd)
 	var request swap.Request
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "verify, and print the patches and a diff; needs neither root nor the runtime")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "swap despite the version, the command, the probes, the pull policy or a missing old image")
@@ -31,7 +32,9 @@ func nodeSwapCommand() *cobra.Command {
 			return err
 		}
 		plan, err := withNode(cmd, node, func(node swap.Node) (swap.Plan, error) {
-			request.Registry.Progress = node.Progress
+			if err := useNodeSettings(&request.Registry, node); err != nil {
+				return swap.Plan{}, err
+			}
 			request.Announce = func(plan swap.Plan) { announce(cmd, output, node.Progress, plan) }
 			return node.Swap(cmd.Context(), request)
 		})

@@ -7,7 +7,6 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +18,7 @@ import (
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/images/sign"
+	"github.com/kubecarry/kubecarry/internal/stage/images/registry/registrytest"
 )
 
 // hosted is a registry with the habits that a test gives it.
@@ -27,13 +27,10 @@ type hosted struct {
 	store  http.Handler
 
 	mu    sync.Mutex
-	habit habit
+	habit registrytest.Habit
 }
 
-// habit answers a request, or leaves it to the store by returning false.
-type habit func(store http.Handler, w http.ResponseWriter, r *http.Request) bool
-
-func startHosted(t *testing.T, referrersAPI bool, habit habit) *hosted {
+func startHosted(t *testing.T, referrersAPI bool, habit registrytest.Habit) *hosted {
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	h := &hosted{store: registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithReferrersSupport(referrersAPI)), habit: habit}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,61 +45,18 @@ func startHosted(t *testing.T, referrersAPI bool, habit habit) *hosted {
 	return h
 }
 
-func (h *hosted) set(habit habit) {
+func (h *hosted) set(habit registrytest.Habit) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.habit = habit
 }
 
-func refuse(w http.ResponseWriter, status int, code string) bool {
-	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"errors": [{"code": %q}]}`, code)
-	return true
-}
-
-func peek(store http.Handler, path string) *httptest.ResponseRecorder {
-	answer := httptest.NewRecorder()
-	store.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil)) //nolint:noctx // it is not sent
-	return answer
-}
-
-// answering gives the status to the requests whose method and path match.
-func answering(status int, pattern string) habit {
-	return func(_ http.Handler, w http.ResponseWriter, r *http.Request) bool {
-		return regexp.MustCompile(pattern).MatchString(r.Method+" "+r.URL.Path) && refuse(w, status, "DENIED")
-	}
-}
-
-// quay denies access to a repository until something is uploaded to it.
-func quay() habit {
-	made := map[string]bool{}
-	return func(_ http.Handler, w http.ResponseWriter, r *http.Request) bool {
-		parts := strings.Split(r.URL.Path, "/")
-		if len(parts) < 5 {
-			return false
-		}
-		// The token that the library asks for before these is what creates it.
-		made[parts[3]] = made[parts[3]] || r.Method != http.MethodGet
-		return !made[parts[3]] && refuse(w, http.StatusUnauthorized, "UNAUTHORIZED")
-	}
-}
-
-func artifactory(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
-	return r.Method != http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") && peek(store, r.URL.Path).Code == http.StatusNotFound &&
-		refuse(w, http.StatusForbidden, "DENIED")
-}
-
-func immutable(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
-	return r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") && !strings.Contains(r.URL.Path, ":") &&
-		peek(store, r.URL.Path).Code == http.StatusOK && refuse(w, http.StatusBadRequest, "TAG_INVALID")
-}
-
 // paging lists one referrer a page, and hides every tag of a signature or an attestation.
 func paging(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
 	if !strings.Contains(r.URL.Path, "/referrers/") {
-		return answering(http.StatusNotFound, `/manifests/sha256-`)(store, w, r)
+		return registrytest.Answering(http.StatusNotFound, `/manifests/sha256-`)(store, w, r)
 	}
-	index, page := ok(v1.ParseIndexManifest(peek(store, r.URL.Path).Body)), r.URL.Query().Get("after")
+	index, page := ok(v1.ParseIndexManifest(registrytest.Peek(store, r).Body)), r.URL.Query().Get("after")
 	var next []v1.Descriptor
 	for _, d := range index.Manifests {
 		if d.Digest.Hex > page && (next == nil || d.Digest.Hex < next[0].Digest.Hex) {
@@ -117,11 +71,11 @@ func paging(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
 
 func TestEverythingIsPublishedOnEachKindOfRegistry(t *testing.T) {
 	for name, h := range map[string]*hosted{
-		"quay":                        startHosted(t, true, quay()),
-		"artifactory":                 startHosted(t, false, artifactory),
-		"immutable":                   startHosted(t, true, immutable),
-		"immutable with no referrers": startHosted(t, false, immutable),
-		"one that rejects artifacts":  startHosted(t, false, answering(http.StatusBadRequest, `/referrers/|PUT .*/sha256-\w+$`)),
+		"quay":                        startHosted(t, true, registrytest.Quay()),
+		"artifactory":                 startHosted(t, false, registrytest.Artifactory),
+		"immutable":                   startHosted(t, true, registrytest.Immutable),
+		"immutable with no referrers": startHosted(t, false, registrytest.Immutable),
+		"one that rejects artifacts":  startHosted(t, false, registrytest.Answering(http.StatusBadRequest, `/referrers/|PUT .*/sha256-\w+$`)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixtureOfOne(t)
@@ -144,7 +98,7 @@ func TestEverythingIsPublishedOnEachKindOfRegistry(t *testing.T) {
 			f.expect(complete, image, "was revoked")
 			f.expect(Gate{AllowFailed: true}, image, "was revoked")
 
-			h.set(answering(http.StatusTeapot, `^(PUT|POST|PATCH)`))
+			h.set(registrytest.Answering(http.StatusTeapot, `^(PUT|POST|PATCH)`))
 			f.push(h.prefix) // has nothing left to do
 		})
 	}
@@ -154,9 +108,9 @@ func TestARegistryThatCreatesNoRepositoryIsExplained(t *testing.T) {
 	f := newFixture(t)
 	h := startHosted(t, true, func(_ http.Handler, w http.ResponseWriter, r *http.Request) bool {
 		if strings.Contains(r.URL.Path, build.Scheduler) {
-			return refuse(w, http.StatusNotFound, "MANIFEST_UNKNOWN")
+			return registrytest.Refuse(w, http.StatusNotFound, "MANIFEST_UNKNOWN")
 		}
-		return r.URL.Path != "/v2/" && refuse(w, http.StatusNotFound, "NAME_UNKNOWN")
+		return r.URL.Path != "/v2/" && registrytest.Refuse(w, http.StatusNotFound, "NAME_UNKNOWN")
 	})
 	_, err := images.Registry{}.Push(t.Context(), f.Release, images.Prefix(h.prefix))
 	expect(t, err, "lacks these:\n  k8s/kube-apiserver\n  k8s/aws-cloud-controller-manager\nCreate them")
@@ -166,7 +120,7 @@ func TestATagThatMayNotBeReadIsNotMoved(t *testing.T) {
 	f, h := newFixtureOfOne(t), startHosted(t, true, nil)
 	image := f.push(h.prefix)
 	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
-		h.set(answering(status, `GET .*/manifests/v1`))
+		h.set(registrytest.Answering(status, `GET .*/manifests/v1`))
 		_, err := images.Registry{}.Push(t.Context(), newFixtureOfOne(t).Release, images.Prefix(h.prefix))
 		expect(t, err, "refused access")
 	}
@@ -182,13 +136,13 @@ func TestARevocationThatCannotBeReadIsNotNone(t *testing.T) {
 	f.add(image, revocation(f.Key))
 	for _, pattern := range []string{`\.revoked\.1$`, `\.att$`, `/referrers/`, `\.revoked\.2$|/tags/list`} {
 		for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
-			h.set(answering(status, pattern))
+			h.set(registrytest.Answering(status, pattern))
 			f.expect(Gate{}, image, "cannot read")
 		}
 	}
 	// Any one of the three places is enough.
 	for _, pattern := range []string{`\.att$|/referrers/`, `\.revoked|/referrers/`, `\.revoked|\.att$`} {
-		h.set(answering(http.StatusNotFound, pattern))
+		h.set(registrytest.Answering(http.StatusNotFound, pattern))
 		f.expect(Gate{}, image, "was revoked")
 	}
 	h.set(paging)
@@ -197,8 +151,8 @@ func TestARevocationThatCannotBeReadIsNotNone(t *testing.T) {
 
 	// A referrer that is listed, and is not there.
 	h.set(func(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
-		lost := strings.Contains(r.URL.Path, "/manifests/sha256:") && strings.Contains(peek(store, r.URL.Path).Body.String(), images.RevocationType)
-		return lost && refuse(w, http.StatusNotFound, "MANIFEST_UNKNOWN") || paging(store, w, r)
+		lost := strings.Contains(r.URL.Path, "/manifests/sha256:") && strings.Contains(registrytest.Peek(store, r).Body.String(), images.RevocationType)
+		return lost && registrytest.Refuse(w, http.StatusNotFound, "MANIFEST_UNKNOWN") || paging(store, w, r)
 	})
 	f.expect(Gate{}, image, "its referrer sha256:")
 }
@@ -208,7 +162,7 @@ func TestANodeLeavesTheLayersToItsRuntime(t *testing.T) {
 	image := f.push(h.prefix)
 	index := f.indexes[build.APIServer]
 	layer := ok(ok(index.Image(ok(images.Digests(index))[1])).Manifest()).Layers[0].Digest
-	h.set(answering(http.StatusForbidden, layer.Hex))
+	h.set(registrytest.Answering(http.StatusForbidden, layer.Hex))
 	f.expect(Gate{}, image, "cannot read")
 	_, err := images.Registry{SkipLayers: true}.Verify(t.Context(), image, f.Key.PublicKey)
 	expect(t, err, "")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/kubecarry/kubecarry/internal/app/node/credentials"
 	"github.com/kubecarry/kubecarry/internal/app/node/cri"
 	"github.com/kubecarry/kubecarry/internal/app/node/staticpod"
 	"github.com/kubecarry/kubecarry/internal/progress"
@@ -41,8 +42,9 @@ type Node struct {
 	Drain     time.Duration // for an old API server to finish its requests, once it has closed its port
 	Progress  progress.Func
 
-	KubeletConfig []string // patterns of the kubelet's configuration files; a later file overrides an earlier one
-	AllowStandby  bool     // the operator vouches that another node leads, where that cannot be checked
+	Kubelet       credentials.Kubelet // its logins, for a registry that Docker's files have none for
+	KubeletConfig []string            // patterns of the kubelet's configuration files; a later file overrides an earlier one
+	AllowStandby  bool                // the operator vouches that another node leads, where that cannot be checked
 }
 
 // session is a Node that this process alone may change.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubecarry/kubecarry/build"
@@ -71,6 +72,9 @@ func (s *session) eventually(ctx context.Context, reference string, holds func(i
 func (s *session) pull(ctx context.Context, image string) error {
 	s.Progress.Stage("pulling %s", image)
 	credentials, err := login(ctx, image)
+	if ref, bad := name.ParseReference(image); err == nil && bad == nil && credentials == (authn.AuthConfig{}) {
+		credentials, err = s.Kubelet.Login(ctx, ref.Context())
+	}
 	if err != nil {
 		return fmt.Errorf("the credentials for %s: %w", image, err)
 	}

@@ -39,25 +39,35 @@ type Client struct {
 
 const userAgent = "kubecarry"
 
-// NewClient trusts the certificates in caFile, if that is not "", besides the system's.
-func NewClient(ctx context.Context, caFile string, report progress.Func) (Client, error) {
+// Access says how to reach a registry.
+type Access struct {
+	CAFile     string // certificates to trust besides the system's
+	Host       Host   // may be zero
+	MoreLogins Logins // for a registry that Docker's files have no login for; may be nil
+	Progress   progress.Func
+}
+
+// Logins gives the login for a repository, which is empty if there is none.
+type Logins func(context.Context, name.Repository) (authn.AuthConfig, error)
+
+// NewClient contacts nothing yet.
+func (a Access) NewClient(ctx context.Context) (Client, error) {
 	network := remote.DefaultTransport.(*http.Transport).Clone()
 	network.TLSHandshakeTimeout = 0 // retrier has the limit, and must know of each silence
-	if caFile != "" {
-		text, err := textfile.ReadPath(ctx, caFile, 16)
-		if err != nil {
-			return Client{}, fmt.Errorf("cannot read the CA file %s: %w", caFile, err)
-		}
-		roots, err := x509.SystemCertPool()
-		if err != nil {
+	network.TLSClientConfig = &tls.Config{}
+	authorities := a.Host.authorities()
+	if a.CAFile != "" {
+		authorities = append(authorities, a.CAFile)
+	}
+	for _, file := range authorities {
+		if err := trust(ctx, network.TLSClientConfig, file); err != nil {
 			return Client{}, err
 		}
-		if !roots.AppendCertsFromPEM(text) {
-			return Client{}, fmt.Errorf("%s holds no certificate\nGive the CA in PEM form: -----BEGIN CERTIFICATE-----", caFile)
-		}
-		network.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
-	s := Client{ctx: ctx, transport: retrier{network, defaultLimits, report}, keychain: keychain{defaultLimits.patience}, logins: &sync.Map{}}
+	if err := a.Host.configure(network.TLSClientConfig); err != nil {
+		return Client{}, err
+	}
+	s := Client{ctx: ctx, transport: retrier{hostTransport{a.Host, network}, defaultLimits, a.Progress}, keychain: a, logins: &sync.Map{}}
 	options := []remote.Option{
 		remote.WithContext(ctx),
 		remote.WithAuthFromKeychain(s.keychain),
@@ -71,6 +81,41 @@ func NewClient(ctx context.Context, caFile string, report progress.Func) (Client
 	puller, err := remote.NewPuller(options...) // logs in once for each repository
 	s.Options, s.puller = append(options, remote.Reuse(puller)), puller
 	return s, err
+}
+
+func trust(ctx context.Context, config *tls.Config, caFile string) error {
+	text, err := textfile.ReadPath(ctx, caFile, 16)
+	if err != nil {
+		return fmt.Errorf("cannot read the CA file %s: %w", caFile, err)
+	}
+	if config.RootCAs == nil {
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			return err
+		}
+	}
+	if !config.RootCAs.AppendCertsFromPEM(text) {
+		return fmt.Errorf("%s holds no certificate\nGive the CA in PEM form: -----BEGIN CERTIFICATE-----", caFile)
+	}
+	return nil
+}
+
+// Resolve is ResolveContext with no end but the limits of the helpers.
+func (a Access) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	return a.ResolveContext(context.Background(), target)
+}
+
+// ResolveContext takes Docker's login, or else one of MoreLogins.
+func (a Access) ResolveContext(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {
+	login, err := keychain{defaultLimits.patience}.ResolveContext(ctx, target)
+	repository, is := target.(name.Repository)
+	if err != nil || login != authn.Anonymous || a.MoreLogins == nil || !is {
+		return login, err
+	}
+	more, err := a.MoreLogins(ctx, repository)
+	if err != nil || more == (authn.AuthConfig{}) {
+		return login, err
+	}
+	return authn.FromConfig(more), nil
 }
 
 // Explain adds the way out of the failures that users meet most.

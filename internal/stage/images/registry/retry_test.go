@@ -117,7 +117,7 @@ func TestAListOfTagsIsWholeOrAnError(t *testing.T) {
 	}))
 	defer server.Close()
 	for repository, want := range map[string]string{"paged": "30 <nil>", "absent": "0 <nil>", "looping": "does not end", "broken": "404"} {
-		client, err1 := NewClient(t.Context(), "", nil)
+		client, err1 := Access{}.NewClient(t.Context())
 		named, err2 := name.NewRepository(server.Listener.Addr().String() + "/" + repository)
 		if err := errors.Join(err1, err2); err != nil {
 			t.Fatal(err)
