@@ -67,7 +67,8 @@ func survey(ctx context.Context, client kubernetes.Interface) ([]node, error) {
 
 // serverHost prefers the node's own address to the advertised one, which may be a load balancer's.
 func (n node) serverHost(m staticpod.Manifest) string {
-	if ip := net.ParseIP(m.Flag("bind-address")); ip != nil && !ip.IsUnspecified() {
+	// With a loopback address, each agent would take its own API server for the others.
+	if ip := net.ParseIP(m.Flag("bind-address")); ip.IsGlobalUnicast() {
 		return ip.String()
 	}
 	for _, address := range n.Status.Addresses {
