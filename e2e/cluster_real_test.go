@@ -73,7 +73,7 @@ func (c realCluster) on(node *cluster.Node) realNode {
 }
 
 func (c realCluster) subtest(name string, test func(realCluster)) {
-	if !c.Run(name, func(t *testing.T) { c.T = t; test(c) }) {
+	if !c.Run(name, func(t *testing.T) { inner := c; inner.T = t; test(inner) }) {
 		c.FailNow() // the cluster is in no known state
 	}
 }

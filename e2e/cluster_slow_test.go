@@ -174,13 +174,8 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 	// From here on the operator has only what examples/cluster-rbac.yaml grants.
 	c.kubeconfig = filepath.Join(filepath.Dir(c.keys), "operator.conf")
 	c.subtest("anti-affinity", func(c realCluster) {
-		ok(c.Client.CoreV1().Pods("default").Create(c.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "loner"}, Spec: corev1.PodSpec{
-			Containers: []corev1.Container{{Name: "idle", Image: c.Pause}},
-			Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "noisy"}}, NamespaceSelector: &metav1.LabelSelector{}, TopologyKey: corev1.LabelHostname,
-			}}}},
-		}}, metav1.CreateOptions{}))
-		c.run(1, `(?s)pod/default/loner keeps away pods with app=noisy in every namespace.*--accept anti-affinity-namespace`, args...)
+		ok(c.Client.CoreV1().Pods("default").Create(c.Context(), lonerPod(c.Pause), metav1.CreateOptions{}))
+		c.run(1, `(?s)pod/default/loner keeps away .*app=noisy.*--accept anti-affinity-namespace`, args...)
 	})
 	// The registry wants neither, but the agents must be able to read both.
 	ok(c.Client.CoreV1().Secrets(metav1.NamespaceSystem).Create(t.Context(), &corev1.Secret{

@@ -13,7 +13,7 @@ func Required(s *cluster.Snapshot) (described []string, err error) {
 	if err := s.Missing(cluster.Pods, cluster.Namespaces); err != nil {
 		return nil, err
 	}
-	c := &checker{snapshot: s}
+	c := &checker{snapshot: s, reaches: cluster.NewReaches(s)}
 	for _, t := range c.reachingTerms() {
 		if t.Required {
 			described = append(described, fmt.Sprintf("%s keeps away %s", t.object(), t))
