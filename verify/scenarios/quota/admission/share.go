@@ -14,14 +14,16 @@ import (
 var share = scenario.Scenario{
 	Name:  "quota-share-beside-stock",
 	Kind:  scenario.Guard,
-	Claim: "beside a stock API server, as in a rollout, this one's clients get a fair share of the creates under a contended quota",
+	Claim: "beside a stock API server, as in a rollout, this one's clients get neither far less nor far more than half of the creates under a contended quota",
 	Busy:  true,
 	Run:   runShare,
 }
 
 func runShare(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
-	// Even two stock servers split the creates unevenly for seconds at a time, so a low share is measured for longer.
-	const rounds, fair = 3, 1.0 / 3
+	// Even two stock servers split the creates unevenly for seconds at a time, so an uneven share is measured for longer.
+	// A server that fails no request gets a little more than half.
+	const rounds = 3
+	fair := func(part float64) bool { return part >= 1.0/3 && part <= 0.75 }
 	plane, err := env.StartBesideStock(ctx, controlplane.Config{APIServers: 2, ControllerManagers: 1, Relay: true})
 	if err != nil {
 		return scenario.Result{}, err
@@ -31,7 +33,7 @@ func runShare(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 	}
 	var created [2]atomic.Int64
 	part, all := 0.0, int64(0)
-	for round := 0; round < rounds && (part < fair || all < 200); round++ {
+	for round := 0; round < rounds && (!fair(part) || all < 200); round++ {
 		if err := compete(ctx, plane, created[:]); err != nil {
 			return scenario.Result{}, err
 		}
@@ -46,7 +48,7 @@ func runShare(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
 	if conflicts < 20 || all < 200 {
 		return scenario.Result{}, fmt.Errorf("%d creates and %.0f conflicts are too few to judge by", all, conflicts)
 	}
-	return scenario.Result{Passed: part >= fair, Measured: fmt.Sprintf("%.0f%% of %d creates", 100*part, all)}, nil
+	return scenario.Result{Passed: fair(part), Measured: fmt.Sprintf("%.0f%% of %d creates", 100*part, all)}, nil
 }
 
 // compete has clients of every API server create objects under a few new quotas, and counts them by server.
