@@ -2,6 +2,7 @@ package verify
 
 import (
 	"strings"
+	"time"
 
 	"github.com/kubecarry/kubecarry/verify/scenario"
 )
@@ -15,6 +16,9 @@ type Row struct {
 	Patched  Outcome       `json:"patched"`
 	Logs     string        `json:"logs,omitempty"` // a folder, kept only if the row has a problem
 	Ran      []string      `json:"ran,omitempty"`  // the components whose patched binaries it ran
+
+	// SHA256 is that of the script that ran, for a kit's own scenario.
+	SHA256 string `json:"sha256,omitempty"`
 
 	// Undone is set for a patch that names an advisory, if its tests no longer pass after the later patches.
 	Undone bool `json:"undone,omitempty"`
@@ -40,6 +44,9 @@ type Outcome struct {
 	Error    string  `json:"error,omitempty"`   // why it could not run; then Passed says nothing
 	Skipped  bool    `json:"skipped,omitempty"` // this side was not asked for
 	Seconds  float64 `json:"seconds"`
+
+	// Reused is when this was measured, if that was in an earlier run on the same stock images.
+	Reused time.Time `json:"reused,omitzero"`
 
 	Series *scenario.Series `json:"series,omitempty"`
 }

@@ -36,6 +36,9 @@ type Options struct {
 	Seed   int64
 	Rounds int
 
+	// StockResults, by scenario, stand in for running a proof or a guard on stock.
+	StockResults map[string]Outcome
+
 	Trace    scenario.TraceFunc // optional; called on the stock side
 	Progress func(Event)        // optional; never called twice at once
 }
@@ -62,7 +65,7 @@ func Run(ctx context.Context, scenarios []scenario.Scenario, options Options) ([
 	var waiting, busy []job
 	var comparisons []comparison
 	for i, s := range scenarios {
-		rows[i] = Row{Scenario: s.Name, Kind: s.Kind, Claim: s.Claim}
+		rows[i] = Row{Scenario: s.Name, Kind: s.Kind, Claim: s.Claim, SHA256: s.SHA256}
 		switch {
 		case s.Kind == scenario.Comparison:
 			comparisons = append(comparisons, comparison{s, &rows[i]})
@@ -159,7 +162,9 @@ func newRunner(options Options) (*runner, error) {
 func (r *runner) jobs(s scenario.Scenario, row *Row) []job {
 	var jobs []job
 	for _, j := range []job{{s, "stock", r.stock, &row.Stock}, {s, "patched", r.patched, &row.Patched}} {
-		if j.side.Binaries == nil {
+		if kept, found := r.options.StockResults[s.Name]; found && j.side == r.stock {
+			*j.outcome = kept
+		} else if j.side.Binaries == nil {
 			j.outcome.Skipped = true
 		} else {
 			jobs = append(jobs, j)

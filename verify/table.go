@@ -87,5 +87,8 @@ func (o Outcome) String() string {
 	case o.Passed:
 		status = "ok"
 	}
+	if !o.Reused.IsZero() {
+		o.Measured += " (reused)"
+	}
 	return strings.TrimSpace(fmt.Sprintf("%-5s %s", status, strings.Join(strings.Fields(o.Measured), " ")))
 }

@@ -31,13 +31,18 @@ func BuildSuite(ctx context.Context, stock patches.Applied, focus *regexp.Regexp
 	if err := s.choose(focus); err != nil {
 		return s, err
 	}
-	dir, err := tools.CompilePrograms(ctx, stock, "suite", []string{"./cmd/kubectl", "github.com/onsi/ginkgo/v2/ginkgo"}, report)
-	if err != nil {
+	if s.Kubectl, err = BuildKubectl(ctx, stock, report); err != nil {
 		return s, err
 	}
-	s.Ginkgo, s.Kubectl = filepath.Join(dir, "ginkgo"), filepath.Join(dir, "kubectl")
+	s.Ginkgo = filepath.Join(filepath.Dir(s.Kubectl), "ginkgo")
 	s.Binary, err = tools.CompileTests(ctx, stock, "./test/e2e", report)
 	return s, err
+}
+
+// BuildKubectl compiles kubectl from a stock tree, with the suite's runner beside it, and returns its path.
+func BuildKubectl(ctx context.Context, stock patches.Applied, report progress.Func) (string, error) {
+	dir, err := tools.CompilePrograms(ctx, stock, "suite", []string{"./cmd/kubectl", "github.com/onsi/ginkgo/v2/ginkgo"}, report)
+	return filepath.Join(dir, "kubectl"), err
 }
 
 // listTests reads the list that the CNCF holds a submission against.

@@ -51,6 +51,14 @@ func (p *Plane) Clients() []kubernetes.Interface {
 // RESTConfig is the configuration behind Client, for other kinds of client.
 func (p *Plane) RESTConfig() *rest.Config { return rest.CopyConfig(p.admins[0].config) }
 
+// RESTConfigs are the configurations behind Clients.
+func (p *Plane) RESTConfigs() (configs []*rest.Config) {
+	for _, admin := range p.admins {
+		configs = append(configs, rest.CopyConfig(admin.config))
+	}
+	return configs
+}
+
 // Tenant makes a user who may do anything in one namespace, and returns their clients, one for each API server.
 // Their requests go through priority and fairness. Call it once for a namespace.
 func (p *Plane) Tenant(ctx context.Context, namespace string) ([]kubernetes.Interface, error) {

@@ -43,8 +43,13 @@ func Of(scenarios []scenario.Scenario, c build.Component) []scenario.Scenario {
 // Select returns the named scenarios. With no names it returns those of the control plane and of the clouds,
 // and the unit tests.
 func Select(names, clouds []string) (selected []scenario.Scenario, unitTests bool, err error) {
+	return SelectFrom(Scenarios(), names, clouds)
+}
+
+// SelectFrom is Select among other scenarios than the curated ones alone.
+func SelectFrom(all []scenario.Scenario, names, clouds []string) (selected []scenario.Scenario, unitTests bool, err error) {
 	known := []string{UnitTests}
-	for _, s := range Scenarios() {
+	for _, s := range all {
 		known = append(known, s.Name)
 		byDefault := len(names) == 0 && (s.Cloud == "" || slices.Contains(clouds, s.Cloud))
 		if byDefault || slices.Contains(names, s.Name) {
@@ -59,10 +64,10 @@ func Select(names, clouds []string) (selected []scenario.Scenario, unitTests boo
 	return selected, len(names) == 0 || slices.Contains(names, UnitTests), nil
 }
 
-// For keeps the guards and comparisons, which need no patch, and the proofs that one of the patches names. It names the other proofs.
+// For keeps the scenarios that are about no patch, or about one of those carried. It names the others.
 func For(scenarios []scenario.Scenario, carried []patches.Patch) (kept []scenario.Scenario, leftOut []string) {
 	for _, s := range scenarios {
-		if s.Kind != scenario.Proof || slices.ContainsFunc(carried, func(p patches.Patch) bool { return slices.Contains(p.Proofs, s.Name) }) {
+		if concerns(s, carried) {
 			kept = append(kept, s)
 		} else {
 			leftOut = append(leftOut, s.Name)

@@ -30,6 +30,9 @@ func (e *Env) Binary(component string) string {
 	return e.side.Binaries[component]
 }
 
+// Logs is the folder for this run's logs, which may not exist yet. Its path names the side, so use it only to store them.
+func (e *Env) Logs() string { return e.logs }
+
 func (e *Env) use(component string) {
 	if e.side.Uses != nil {
 		e.side.Uses(e.scenario, component)

@@ -25,6 +25,8 @@ type Scenario struct {
 
 	Tools []string // the programs besides etcd that it takes from Env.Binary: "kwok"
 
+	SHA256 string // of the script, for a kit's own scenario
+
 	// Run is called once for each side, perhaps both at once. An error means "could not run", never "fault seen".
 	Run func(ctx context.Context, env *Env) (Result, error)
 

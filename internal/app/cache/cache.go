@@ -122,7 +122,7 @@ func (c Cache) judge(name string) State {
 	switch top, _, _ := strings.Cut(name, "/"); top {
 	case "verify", "reproduce": // left by a run that was killed
 		return Unused
-	case "tools", "pins":
+	case "tools", "pins", "stock-results":
 		return Reusable
 	case "trees":
 		if c.pins(path.Base(name)) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"go/version"
 	"io"
@@ -24,8 +25,8 @@ func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify --release MINOR [SCENARIO]...",
 		Short: "Run the proofs, guards and comparisons on stock and on patched, side by side",
-		Long: "Run the proofs, guards and comparisons on stock and on patched, side by side, then the unit tests of the\n" +
-			"patched packages and each patch's own tests, without it and with it (as a scenario: " + curated.UnitTests + ").\n" +
+		Long: "Run each patch's own tests, without it and with it, and the unit tests of the patched packages (as a scenario: " + curated.UnitTests + ").\n" +
+			"Then run the proofs, guards and comparisons, the kit's own among them, on stock and on patched, side by side.\n" +
 			"What is missing is built first.\n" +
 			"The results are signed as evidence for the images, if the key that signed those is at hand.",
 	}
@@ -33,12 +34,18 @@ func verifyCommand() *cobra.Command {
 	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd, "junit")
 	components := cmd.Flags().StringSlice("component", nil, "check only the source of this `component` (default: the control plane, and the last build's other sources but for the clouds)")
 	buildOnly := cmd.Flags().Bool("build-only", false, "stop once all is built, so that the run itself needs no network")
+	list := cmd.Flags().Bool("list", false, "show each scenario with its claim, and whether it would run; build and run nothing")
+	changed := cmd.Flags().Bool("changed", false, "run only what the kit's patches can affect; if that leaves any out, the evidence is partial")
+	fresh := cmd.Flags().Bool("fresh", false, "run stock's side again, even where an earlier result for the same images is kept")
 	seed := cmd.Flags().Int64("seed", 0, "the seed of the comparisons' first round (default: one that follows from the images' digests)")
 	rounds := cmd.Flags().Int("rounds", 1, "run each comparison with this many seeds, counting up from the first")
 	stockToolchain := cmd.Flags().String("stock-toolchain", "", "build stock with this Go, such as go1.26.8, to check a change of Go (default: the lock's stockToolchain, or else patched's)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		v := pipeline.Verification{Out: *out, Key: *key, Named: len(args) > 0, Rounds: *rounds, StockToolchain: *stockToolchain}
+		v := pipeline.Verification{Out: *out, Key: *key, Named: len(args) > 0, Rounds: *rounds, StockToolchain: *stockToolchain, Changed: *changed, Fresh: *fresh}
+		if v.Changed && v.Named {
+			return usagef("--changed chooses the scenarios: leave out either it or their names")
+		}
 		if cmd.Flags().Changed("seed") {
 			v.Seed = seed
 		}
@@ -49,33 +56,50 @@ func verifyCommand() *cobra.Command {
 			return usageError{fmt.Errorf("--stock-toolchain takes a version of Go, such as go1.26.8, not %q", *stockToolchain)}
 		}
 		if v.Kit, v.Release, err = openReleaseFor(cmd, *name, *components); err != nil {
-			return err
+			unknown, is := errors.AsType[*upstream.UnknownReleaseError](err)
+			if !is || !*list || *name != "" {
+				return err
+			}
+			v.Release = unknown.Known[len(unknown.Known)-1]
+			announceKit(cmd, v.Kit.Kit, []upstream.Release{v.Release})
+		} else {
+			warnOutdated(cmd, v.Kit.Kit, v.Release)
 		}
 		if err := choose(&v, args, *components, *clouds); err != nil {
 			return err
 		}
-		warnOutdated(cmd, v.Kit.Kit, v.Release)
+		if *list {
+			return listScenarios(cmd, v, output)
+		}
 		if *buildOnly {
 			prepared, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) (pipeline.Prepared, error) { return b.Prepare(cmd.Context(), v) })
 			if err != nil {
 				return err
 			}
-			dirs := map[string]string{"stock": prepared.Stock.Dir, "patched": prepared.Patched.Dir, "etcd": prepared.Etcd, "kwok": prepared.Kwok}
+			dirs := map[string]string{"stock": prepared.Stock.Dir, "patched": prepared.Patched.Dir, "etcd": prepared.Etcd, "kwok": prepared.Kwok, "kubectl": prepared.Kubectl}
 			maps.DeleteFunc(dirs, func(_, dir string) bool { return dir == "" })
 			return output.print(cmd, dirs, func(w io.Writer) {
-				for _, name := range []string{"stock", "patched", "etcd", "kwok"} {
+				for _, name := range []string{"stock", "patched", "etcd", "kwok", "kubectl"} {
 					if dirs[name] != "" {
 						fmt.Fprintf(w, "%s\t%s\n", name, dirs[name])
 					}
 				}
 			})
 		}
-		rows, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) ([]verify.Row, error) { return b.Prove(cmd.Context(), v) })
+		proved, err := withBuilder(cmd, *caFile, func(b pipeline.Builder) (pipeline.Proved, error) { return b.Prove(cmd.Context(), v) })
 		if err != nil {
 			return err
 		}
 		writers := map[string]func(io.Writer, []verify.Row) error{"text": verify.WriteTable, "json": verify.WriteJSON, "junit": verify.WriteJUnit}
-		if err = writers[output.format](cmd.OutOrStdout(), rows); err == nil && verify.Problems(rows) > 0 {
+		err = writers[output.format](cmd.OutOrStdout(), proved.Rows)
+		if n := len(proved.Unaffected); n > 0 {
+			w := cmd.ErrOrStderr()
+			if output.format == "text" {
+				w = cmd.OutOrStdout()
+			}
+			fmt.Fprintf(w, "This run was partial: --changed left out %d scenarios that the patches cannot affect. --require-evidence needs them too.\n", n)
+		}
+		if err == nil && verify.Problems(proved.Rows) > 0 {
 			return errFound
 		}
 		return err
@@ -97,7 +121,11 @@ func choose(v *pipeline.Verification, scenarios, names, clouds []string) (err er
 	for _, c := range asked {
 		clouds = append(clouds, c.Cloud)
 	}
-	if v.Scenarios, v.UnitTests, err = curated.Select(scenarios, clouds); err != nil {
+	all, err := v.Kit.Scenarios()
+	if err != nil {
+		return err
+	}
+	if v.Scenarios, v.UnitTests, err = curated.SelectFrom(all, scenarios, clouds); err != nil {
 		return usageError{err}
 	}
 	if len(scenarios) == 0 {

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,9 +18,12 @@ type Proofs struct {
 	Format    int               `json:"format"`
 	Platform  build.Platform    `json:"platform"`
 	Images    map[string]string `json:"images"`    // the index digest of each component
-	Required  []string          `json:"required"`  // every guard and comparison, and the proofs that the images' patches name
+	Required  []string          `json:"required"`  // every scenario but those about a patch that the images do not carry
 	UnitTests bool              `json:"unitTests"` // they have run, and are among the results
 	Results   []Result          `json:"results"`
+
+	Scripts    map[string]string `json:"scripts,omitempty"`    // the hash of each of the kit's own scenarios
+	Unaffected []string          `json:"unaffected,omitempty"` // what verify --changed has left out. It is required all the same
 }
 
 // Result is a row of verify.
@@ -75,6 +79,9 @@ func (p Proofs) Summary() string {
 	line := fmt.Sprintf("%d of %d as expected", count(p.Results, Result.OK), len(p.Results)-excused-unproven)
 	if missing := p.Missing(); len(missing) > 0 {
 		line = fmt.Sprintf("partial, %s, %d not run", line, len(missing))
+		if n := count(missing, func(name string) bool { return slices.Contains(p.Unaffected, name) }); n > 0 {
+			line += fmt.Sprintf(" (verify --changed left out %d, which the patches cannot affect)", n)
+		}
 	}
 	if unproven > 0 {
 		line += fmt.Sprintf(", %d unproven", unproven)
@@ -117,10 +124,14 @@ func mergeProofs(all []Proofs) []Proofs {
 	for _, p := range all {
 		i := slices.IndexFunc(merged, func(m Proofs) bool { return m.Platform == p.Platform })
 		if i < 0 {
-			i, merged = len(merged), append(merged, Proofs{Format: evidenceFormat, Platform: p.Platform, Images: p.Images})
+			i, merged = len(merged), append(merged, Proofs{Format: evidenceFormat, Platform: p.Platform, Images: p.Images, Scripts: map[string]string{}})
 		}
 		m := &merged[i]
 		m.UnitTests = m.UnitTests || p.UnitTests
+		m.Unaffected = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Unaffected, p.Unaffected))))
+		for name, hash := range p.Scripts {
+			m.Scripts[name] = cmp.Or(m.Scripts[name], hash)
+		}
 		for _, name := range p.Required {
 			if !slices.Contains(m.Required, name) {
 				m.Required = append(m.Required, name)

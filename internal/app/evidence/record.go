@@ -34,6 +34,7 @@ type Verified struct {
 	Known      []scenario.Scenario // all that a full run could have had
 	Rows       []verify.Row
 	UnitTested []build.Component // the unit tests of their sources ran
+	Unaffected []string          // the scenarios that verify --changed left out
 }
 
 // RecordVerify adds the run to what is known of each source's images. A source that it did not test gets nothing.
@@ -79,7 +80,12 @@ func (r Recorder) recordSource(ctx context.Context, run Verified, components []b
 		return err
 	}
 	p := Proofs{Platform: run.Platform, Images: group.digests(), Required: required(known, r.Release.Patches), UnitTests: unitTested}
+	p.Scripts = scriptsOf(known)
+	p.Unaffected = slices.DeleteFunc(slices.Clone(run.Unaffected), func(name string) bool { return !slices.Contains(p.Required, name) })
 	earlier = slices.DeleteFunc(earlier, func(e Proofs) bool { return e.Platform != p.Platform || !maps.Equal(e.Images, p.Images) })
+	for i := range earlier {
+		earlier[i] = earlier[i].withScripts(p.Scripts)
+	}
 	p = mergeProofs(append([]Proofs{p}, earlier...))[0]
 	for _, row := range rows {
 		row.Logs = ""
@@ -107,10 +113,9 @@ func (r Recorder) recordSource(ctx context.Context, run Verified, components []b
 }
 
 func required(known []scenario.Scenario, carried []patches.Patch) (names []string) {
-	for _, s := range known {
-		if s.Kind != scenario.Proof || slices.ContainsFunc(carried, func(p patches.Patch) bool { return slices.Contains(p.Proofs, s.Name) }) {
-			names = append(names, s.Name)
-		}
+	kept, _ := curated.For(known, carried)
+	for _, s := range kept {
+		names = append(names, s.Name)
 	}
 	return names
 }

@@ -217,7 +217,7 @@ func (w *Session) describe(ctx context.Context, t *target) ([]Row, error) {
 		if len(row.Components) == 0 && !used.ChangesRunner(step) && step.Verdict == patches.Applies {
 			row.Notes = append(row.Notes, "warning: it changes none of the binaries that kubecarry builds")
 		}
-		for _, problem := range UnknownProofs(step.Patch) {
+		for _, problem := range w.UnknownProofs(step.Patch) {
 			row.Notes = append(row.Notes, "warning: "+problem)
 		}
 		rows = append(rows, row)

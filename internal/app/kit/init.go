@@ -14,6 +14,7 @@ import (
 	github "github.com/kubecarry/kubecarry/.github"
 	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/internal/app/kit/origin"
+	"github.com/kubecarry/kubecarry/internal/stage/verify/script"
 	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/upstream"
 )
@@ -88,7 +89,7 @@ func (k Kit) Copy(ctx context.Context, n New) (New, error) {
 	}
 	listing, err := patches.ReadListing(d.patches(), upstream.Kubernetes)
 	if d.files["patches/kubernetes/series"] = listing.Text(); err == nil && !n.Empty {
-		err = k.copyPatches(d)
+		err = errors.Join(k.copyPatches(d), k.copyScenarios(d))
 	}
 	if err != nil {
 		return n, err
@@ -141,6 +142,14 @@ func (k Kit) copyPatches(d *draft) error {
 	}
 	recorded, err := patches.ReadMerges(k.Patches)
 	return errors.Join(err, d.record(slices.DeleteFunc(recorded, d.lapsed)))
+}
+
+// copyScenarios brings the proofs that the patches name, and the kit's guards.
+func (k Kit) copyScenarios(d *draft) error {
+	if _, err := os.Stat(path.Join(k.Dir, script.Folder)); k.Dir == "" || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return d.addMissing(script.Folder, os.DirFS(k.Dir), script.Folder)
 }
 
 func checkNoKit(dir string) error {

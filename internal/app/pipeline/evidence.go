@@ -18,39 +18,64 @@ import (
 	"github.com/kubecarry/kubecarry/verify/curated"
 )
 
-// Prove builds what is missing, runs the scenarios and tests, and signs the results as evidence.
+// Proved is the result of a Verification.
+type Proved struct {
+	Rows       []verify.Row
+	Unaffected []string // as in Selection
+}
+
+// Prove builds what is missing, runs the Go tests and then the scenarios, and signs the results as evidence.
 // If they cannot be signed it says why, and still returns them.
-func (b Builder) Prove(ctx context.Context, v Verification) ([]verify.Row, error) {
-	prepared, err := b.Prepare(ctx, v)
+func (b Builder) Prove(ctx context.Context, v Verification) (Proved, error) {
+	known, err := v.Kit.Scenarios()
 	if err != nil {
-		return nil, err
+		return Proved{}, err
+	}
+	prepared, err := b.preparePatched(ctx, v)
+	if err != nil {
+		return Proved{}, err
 	}
 	if _, err := b.keyOf(ctx, prepared.Patched, v.Key); err != nil && len(v.Scenarios) > 0 {
 		b.Progress.Note("the results will not be signed: %v", err) // before the wait
 	}
-	known := curated.Scenarios()
 	fixed, err := b.fixedUpstream(ctx, prepared.plan, known)
 	if err != nil {
-		return nil, err
+		return Proved{}, err
 	}
 	if len(fixed) > 0 {
 		b.Progress.Note("the patches of these proofs are upstream, so they run as guards: %s", strings.Join(fixed, ", "))
 		known, v.Scenarios = curated.AsGuards(known, fixed), curated.AsGuards(v.Scenarios, fixed)
 	}
-	rows, err := b.runAll(ctx, v, prepared)
+	selected, err := b.selection(ctx, v, prepared.plan, prepared.Patched.Patches)
 	if err != nil {
-		return nil, err
+		return Proved{}, err
 	}
-	run := evidence.Verified{Platform: build.Host, Known: known, Rows: rows}
+	if v.Scenarios = selected.Run; len(selected.NotCarried) > 0 {
+		b.Progress.Note("these scenarios are about patches that this build does not carry, and do not run: %s", strings.Join(selected.NotCarried, ", "))
+	}
+	run := evidence.Verified{Platform: build.Host, Known: known, Unaffected: selected.Unaffected}
 	if v.UnitTests {
 		run.UnitTested = v.tested(prepared.plan)
+		if run.Rows, err = b.runTests(ctx, prepared.plan, run.UnitTested); err != nil {
+			return Proved{}, err
+		}
 	}
+	if !v.Changed || len(v.Scenarios) > 0 {
+		if prepared, err = b.prepareStock(ctx, v, prepared); err != nil {
+			return Proved{}, err
+		}
+	}
+	rows, err := b.runScenarios(ctx, v, prepared)
+	if err != nil {
+		return Proved{}, err
+	}
+	run.Rows = append(rows, run.Rows...)
 	outcomes, err := evidence.VerifyOutcomes(prepared.Patched, run)
 	if err != nil {
-		return nil, err
+		return Proved{}, err
 	}
 	b.record(ctx, prepared.Patched, v.Key, outcomes, func(r evidence.Recorder) error { return r.RecordVerify(ctx, run) })
-	return rows, ctx.Err()
+	return Proved{run.Rows, selected.Unaffected}, ctx.Err()
 }
 
 // SignConformance stores the report as evidence for those of the release's images that its cluster was seen to run.

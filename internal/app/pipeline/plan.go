@@ -170,7 +170,7 @@ func (p Plan) inputs(components ...build.Component) attest.Inputs {
 // unknownProofs describes the Proof: trailers of the plan's patches that name no scenario.
 func (p Plan) unknownProofs() (problems []string) {
 	for _, patch := range p.inputs(p.Components...).Patches {
-		for _, problem := range kit.UnknownProofs(patch) {
+		for _, problem := range p.kit.UnknownProofs(patch) {
 			problems = append(problems, patch.File+": "+problem)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -21,8 +20,10 @@ import (
 	"github.com/kubecarry/kubecarry/internal/disk"
 	"github.com/kubecarry/kubecarry/internal/progress"
 	"github.com/kubecarry/kubecarry/internal/stage/verify/kwok"
+	"github.com/kubecarry/kubecarry/internal/stage/verify/script"
 	"github.com/kubecarry/kubecarry/upstream"
 	"github.com/kubecarry/kubecarry/verify"
+	"github.com/kubecarry/kubecarry/verify/conformance"
 	"github.com/kubecarry/kubecarry/verify/controlplane"
 	"github.com/kubecarry/kubecarry/verify/curated"
 	"github.com/kubecarry/kubecarry/verify/etcd"
@@ -42,6 +43,8 @@ type Verification struct {
 	Scenarios []scenario.Scenario
 	Named     bool // the user asked for each of them, so a proof runs even without its patch
 	UnitTests bool
+	Changed   bool // only the scenarios that the patches can affect
+	Fresh     bool // no earlier result of stock is reused
 
 	Seed           *int64 // the comparisons' first; by default it follows from the patched images
 	Rounds         int
@@ -53,26 +56,37 @@ type Prepared struct {
 	Stock, Patched images.Release
 	Etcd           string
 	Kwok           string // empty if no scenario needs it
+	Kubectl        string // likewise
 
 	plan Plan // of the patched build
 }
 
 // Prepare builds what is missing or out of date. After it, Prove needs no network.
-func (b Builder) Prepare(ctx context.Context, v Verification) (p Prepared, err error) {
+func (b Builder) Prepare(ctx context.Context, v Verification) (Prepared, error) {
+	p, err := b.preparePatched(ctx, v)
+	if err != nil {
+		return p, err
+	}
+	return b.prepareStock(ctx, v, p)
+}
+
+func (b Builder) preparePatched(ctx context.Context, v Verification) (p Prepared, err error) {
 	if runtime.GOOS != "linux" {
 		return p, fmt.Errorf("scenarios run the images' Linux binaries, and this is %s\nRun this on a Linux machine.", runtime.GOOS)
 	}
-	recipe := DefaultRecipe(v.Release)
-	if p.plan, err = v.plan(recipe); err != nil {
+	if p.plan, err = v.plan(DefaultRecipe(v.Release)); err != nil {
 		return p, err
 	}
-	if p.Patched, err = b.ensure(ctx, p.plan, v.Out, v.Key); err != nil {
-		return p, err
-	}
+	p.Patched, err = b.ensure(ctx, p.plan, v.Out, v.Key)
+	return p, err
+}
+
+// prepareStock adds stock and the tools.
+func (b Builder) prepareStock(ctx context.Context, v Verification, p Prepared) (Prepared, error) {
 	if len(v.Scenarios) == 0 && !slices.ContainsFunc(v.Components, func(c build.Component) bool { return c.Name == build.APIServer }) {
 		return p, nil // Go tests need neither stock binaries nor etcd
 	}
-	recipe = stockOf(v.Release, p.plan.Recipe)
+	recipe := stockOf(v.Release, p.plan.Recipe)
 	recipe.Toolchain = cmp.Or(v.StockToolchain, recipe.Toolchain)
 	stock, err := v.plan(recipe)
 	if err != nil {
@@ -84,10 +98,27 @@ func (b Builder) Prepare(ctx context.Context, v Verification) (p Prepared, err e
 	if p.Etcd, err = etcd.Build(ctx, stockOf(v.Release, p.plan.Recipe).Toolchain, b.Cache, b.Progress); err != nil {
 		return p, err
 	}
-	if slices.ContainsFunc(v.Scenarios, func(s scenario.Scenario) bool { return slices.Contains(s.Tools, kwok.Name) }) {
+	needed := func(tool string) bool {
+		return slices.ContainsFunc(v.Scenarios, func(s scenario.Scenario) bool { return slices.Contains(s.Tools, tool) })
+	}
+	if needed(script.Kubectl) {
+		if p.Kubectl, err = b.kubectl(ctx, stock); err != nil {
+			return p, err
+		}
+	}
+	if needed(kwok.Name) {
 		p.Kwok, err = kwok.Build(ctx, stockOf(v.Release, p.plan.Recipe).Toolchain, b.Cache, b.Progress)
 	}
 	return p, err
+}
+
+func (b Builder) kubectl(ctx context.Context, stock Plan) (string, error) {
+	w, err := b.open(ctx, stock)
+	if err != nil {
+		return "", err
+	}
+	defer w.close()
+	return conformance.BuildKubectl(ctx, w.trees[0], b.Progress)
 }
 
 // plan plans the needed components for this machine, and keeps the components and platforms of the last build.
@@ -147,64 +178,6 @@ func (b Builder) fixedUpstream(ctx context.Context, plan Plan, known []scenario.
 	return names, nil
 }
 
-// runAll runs the scenarios on the binaries in the stock and the patched images, and then the Go tests.
-// Unless they are named, it leaves out the proofs of patches that the images do not carry.
-func (b Builder) runAll(ctx context.Context, v Verification, prepared Prepared) ([]verify.Row, error) {
-	if kept, leftOut := curated.For(v.Scenarios, prepared.Patched.Patches); len(leftOut) > 0 && !v.Named {
-		v.Scenarios = kept
-		b.Progress.Note("these proofs are of patches that this build does not carry, and do not run: %s", strings.Join(leftOut, ", "))
-	}
-	rows, err := b.runScenarios(ctx, v, prepared)
-	if err != nil || !v.UnitTests {
-		return rows, err
-	}
-	more, err := b.runTests(ctx, prepared.plan, v.tested(prepared.plan))
-	return append(rows, more...), err
-}
-
-// tested lists the components whose sources' Go tests run. Unless the user has chosen, those include all that was
-// built beside the control plane, but for the clouds, which have a flag of their own.
-func (v Verification) tested(plan Plan) []build.Component {
-	return slices.DeleteFunc(slices.Clone(plan.Components), func(c build.Component) bool {
-		return (v.Only || c.Cloud != "") && !slices.ContainsFunc(v.Components, func(asked build.Component) bool { return asked.Name == c.Name })
-	})
-}
-
-// runTests runs the Go tests of the components' sources: those of the patched packages, and then each patch's own.
-func (b Builder) runTests(ctx context.Context, plan Plan, components []build.Component) (rows []verify.Row, err error) {
-	w, err := b.open(ctx, plan)
-	if err != nil {
-		return nil, err
-	}
-	defer w.close()
-	for _, tree := range w.trees {
-		at := slices.IndexFunc(components, func(c build.Component) bool { return c.Source == tree.Source.Name })
-		if at < 0 {
-			continue
-		}
-		proofs := curated.Of(curated.Scenarios(), components[at])
-		b.Progress.Stage("running the unit tests of the patched packages of %s", tree.Source.Name)
-		more, err := verify.UnitTests(ctx, tree, "")
-		if err != nil {
-			return nil, err
-		}
-		rows = append(rows, more...)
-		for i, p := range tree.Series {
-			// A proof on real binaries says more, and spares two compiles.
-			if slices.ContainsFunc(proofs, func(s scenario.Scenario) bool { return s.Kind == scenario.Proof && slices.Contains(p.Proofs, s.Name) }) {
-				continue
-			}
-			b.Progress.Stage("running the tests of %s without it and with it", p.Name)
-			row, err := verify.PatchTests(ctx, tree, i, "")
-			if err != nil {
-				return nil, err
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows, nil
-}
-
 func (b Builder) runScenarios(ctx context.Context, v Verification, prepared Prepared) ([]verify.Row, error) {
 	if len(v.Scenarios) == 0 {
 		return []verify.Row{}, nil
@@ -228,11 +201,12 @@ func (b Builder) runScenarios(ctx context.Context, v Verification, prepared Prep
 		return nil, err
 	}
 	options.Stock[kwok.Name], options.Patched[kwok.Name] = prepared.Kwok, prepared.Kwok
+	options.Stock[script.Kubectl], options.Patched[script.Kubectl] = prepared.Kubectl, prepared.Kubectl
 	options.Seed, options.Rounds = seedOf(prepared.Patched), v.Rounds
 	if v.Seed != nil {
 		options.Seed = *v.Seed
 	}
-	rows, err := verify.Run(ctx, v.Scenarios, options)
+	rows, err := b.runWithKept(ctx, v, prepared, options)
 	for i := range rows {
 		if prepared.Stock.Toolchain != prepared.Patched.Toolchain {
 			rows[i].StockToolchain = prepared.Stock.Toolchain
