@@ -96,8 +96,15 @@ func (w *Session) reopen(ctx context.Context, open []*target) error {
 		} else if unsaved { // in the meantime
 			continue
 		}
-		if _, err := w.open(ctx, e, t, e.state.Stopped); err != nil {
+		was := e.state.Opened
+		if _, err := w.open(ctx, e, t, was.Stopped); err != nil {
 			return err
+		}
+		if state := e.state; was.New != "" && state.Stopped == "" {
+			state.New, state.Message = was.New, was.Message
+			if err := e.setState(state); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
