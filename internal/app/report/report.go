@@ -1,4 +1,4 @@
-// Package report writes what is signed about a release as one HTML page, to attach to a change request.
+// Package report writes what is signed about a release as one HTML page: a change request.
 package report
 
 import (
@@ -25,6 +25,9 @@ const Generator = `<meta name="generator" content="kubecarry report, format 1">`
 //go:embed report.html
 var source string
 
+//go:embed change.html
+var changeSource string
+
 var layout = template.Must(template.New("report").Funcs(template.FuncMap{
 	"join": func(words []string) string { return strings.Join(words, ", ") },
 	"tag":  images.Tag,
@@ -38,18 +41,20 @@ var layout = template.Must(template.New("report").Funcs(template.FuncMap{
 	"plots":  plots,
 	"causes": causes,
 	"charts": charts,
-}).Parse(source))
+}).Parse(source + strings.TrimSpace(changeSource)))
 
-// page is what the template shows. All of it comes from signed statements.
+// page is what the template shows. All of it comes from signed statements, or has a hash that does.
 type page struct {
 	Images    []evidence.Image
 	PublicKey string
 
-	Failures, Gaps []string
-	Patches        []patches.Patch
-	Proofs         []evidence.Proofs
-	Runs           []run
-	Advisories     advisories
+	Failures, Gaps  []string
+	Patches         []patch
+	Since           *since
+	RollOut, GoBack []step
+	Proofs          []evidence.Proofs
+	Runs            []run
+	Advisories      advisories
 
 	Generator                   template.HTML
 	VerifyType, ConformanceType string
@@ -62,8 +67,18 @@ type run struct {
 	Components []string
 }
 
+// Request is what a report needs besides the images. All of it is optional.
+type Request struct {
+	Texts      map[string]patches.Patch // by hash
+	Earlier    []evidence.Image         // verified images of the revision that these replace
+	EarlierKey string                   // the file of the key that signed those, if it is another
+	PushFlags  []string                 // that images push needs to find the release
+	Registry   string                   // REGISTRY/PREFIX, for the commands
+	Bundle     string                   // the file that the images are in, if not a built release
+}
+
 // HTML is the report of one or more images, which were verified with the public key.
-func HTML(verified []evidence.Image, publicKey []byte) ([]byte, error) {
+func (r Request) HTML(verified []evidence.Image, publicKey []byte) ([]byte, error) {
 	p := page{
 		Images: verified, PublicKey: string(publicKey), Advisories: advisoriesOf(verified),
 		Generator: Generator, VerifyType: evidence.VerifyType, ConformanceType: evidence.ConformanceType, BuiltInKit: attest.KitBuiltIn,
@@ -75,6 +90,20 @@ func HTML(verified []evidence.Image, publicKey []byte) ([]byte, error) {
 		all, platforms = append(all, image.Evidence), image.Platforms
 	}
 	p.Failures, p.Gaps = evidence.Assess(all, platforms)
+	p.Since = compare(r.Earlier, verified)
+	for i, one := range p.Patches {
+		p.Patches[i].read(r.Texts[one.SHA256])
+		p.Patches[i].Unchanged = p.Since != nil && slices.Contains(p.Since.Unchanged, one.Name)
+	}
+	// Each diff is against the patches before it.
+	var applied []string
+	for _, image := range verified {
+		for _, one := range image.Applied {
+			applied = appendNew(applied, one.File)
+		}
+	}
+	slices.SortStableFunc(p.Patches, func(a, b patch) int { return slices.Index(applied, a.File) - slices.Index(applied, b.File) })
+	p.RollOut, p.GoBack = r.steps(verified)
 	var out bytes.Buffer
 	if err := layout.Execute(&out, p); err != nil {
 		return nil, fmt.Errorf("writing the report: %w", err)
@@ -84,10 +113,12 @@ func HTML(verified []evidence.Image, publicKey []byte) ([]byte, error) {
 
 // add takes in what no earlier image had: those of the control plane share their patches and their evidence.
 func (p *page) add(image evidence.Image) {
-	for _, patch := range image.Patches {
-		if !slices.ContainsFunc(p.Patches, func(listed patches.Patch) bool { return listed.File == patch.File }) {
-			p.Patches = append(p.Patches, patch)
+	for _, signed := range image.Patches {
+		i := slices.IndexFunc(p.Patches, func(listed patch) bool { return listed.File == signed.File })
+		if i < 0 {
+			i, p.Patches = len(p.Patches), append(p.Patches, patch{Patch: signed})
 		}
+		p.Patches[i].Components = appendNew(p.Patches[i].Components, image.Component)
 	}
 	for _, proofs := range image.Evidence.Proofs {
 		if !slices.ContainsFunc(p.Proofs, func(listed evidence.Proofs) bool {

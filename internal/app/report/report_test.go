@@ -34,7 +34,7 @@ func sample(text string, report conformance.Report) evidence.Image {
 
 func render(t *testing.T, images ...evidence.Image) string {
 	t.Helper()
-	html, err := HTML(images, nil)
+	html, err := Request{}.HTML(images, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
