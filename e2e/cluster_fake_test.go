@@ -53,6 +53,7 @@ type fakeCluster struct {
 	running  sync.WaitGroup
 	restarts []string // of components, as "NODE COMPONENT VERSION"
 	twoDown  bool
+	orders   corev1.Container // of the last agent
 
 	denied     string        // a resource that the operator may not use
 	unpullable bool          // the agents' image
@@ -244,6 +245,7 @@ func (c *fakeCluster) react(kind, at string, object map[string]any) {
 }
 
 func (c *fakeCluster) startAgent(pod corev1.Pod) {
+	c.orders = pod.Spec.Containers[0]
 	flags := map[string]string{}
 	for _, arg := range pod.Spec.Containers[0].Args {
 		name, value, _ := strings.Cut(arg, "=")

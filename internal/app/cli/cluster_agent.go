@@ -33,6 +33,7 @@ func agentCommand() *cobra.Command {
 	a, flags := &agent.Agent{Interval: 500 * time.Millisecond, PeerWait: time.Minute}, cmd.Flags()
 	node, source := changingNodeFlags(cmd), sourceFlags(cmd, "the `version`")
 	kubeletConfigFlag(cmd, node)
+	useNodeSettings := hostsDirFlag(cmd)
 	flags.StringVar(&a.Rollout, "rollout", "", "the rollout's `id`")
 	flags.StringVar(&a.Node, "node", "", "this node's `name`")
 	flags.StringVar((*string)(&a.Kind), "kind", "", "swap, set or rollback")
@@ -63,10 +64,12 @@ func agentCommand() *cobra.Command {
 			return swap.Prepared{}, nil
 		}
 		from, err := source()
+		if err == nil {
+			err = useNodeSettings(&from.Registry, node)
+		}
 		if err != nil {
 			return swap.Prepared{}, err
 		}
-		from.Registry.Progress = node.Progress
 		return node.PrepareSwap(ctx, swap.Request{Source: from, DryRun: a.DryRun, Force: *force})
 	}
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubecarry/kubecarry/internal/app/node/swap"
 	"github.com/kubecarry/kubecarry/internal/app/rollout"
 )
 
@@ -24,10 +26,10 @@ type contextStatus struct {
 func clusterStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each node's revision, patches, switches, restarts and leaders; exit 1 if a control plane is mixed or unhealthy",
+		Short: "Show each node's revision, patches, switches, restarts and leaders; exit 1 if a control plane is mixed, unhealthy or revoked",
 		Args:  cobra.NoArgs,
 	}
-	find, output := clusterFlags(cmd), outputFlag(cmd)
+	find, lookup, output := clusterFlags(cmd), revocationFlags(cmd), outputFlag(cmd)
 	limit := cmd.Flags().Duration("timeout", 8*time.Second, "how long a cluster may take to answer")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -38,10 +40,17 @@ func clusterStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var standings rollout.Standings
+		if standings.Revocations, err = lookup(); err != nil {
+			return err
+		}
 		all := make([]contextStatus, len(clusters.configs))
 		var group sync.WaitGroup
 		for i, name := range clusters.waves.Contexts() {
-			group.Go(func() { all[i] = contextStatus{name, lookWithin(cmd.Context(), clusters.configs[name], *limit)} })
+			group.Go(func() {
+				all[i] = contextStatus{name, lookWithin(cmd.Context(), clusters.configs[name], *limit)}
+				standings.AddTo(cmd.Context(), &all[i].Status)
+			})
 		}
 		if group.Wait(); cmd.Context().Err() != nil {
 			return cmd.Context().Err()
@@ -51,6 +60,9 @@ func clusterStatusCommand() *cobra.Command {
 				printFleetStatus(w, all)
 			} else {
 				printClusterStatus(w, all[0].Status)
+			}
+			if slices.ContainsFunc(all, func(s contextStatus) bool { return s.Has(swap.Unchecked) }) {
+				fmt.Fprintf(w, "\n%s\n", uncheckedRevocations)
 			}
 		})
 		for _, status := range all {
@@ -124,6 +136,8 @@ func printFleetStatus(w io.Writer, all []contextStatus) {
 		case len(status.Nodes) == 0:
 			fmt.Fprintf(w, "%s\tunknown\t-\t-\t-\t-\t-\n", status.Context)
 			continue
+		case status.Has(swap.Revoked):
+			state = "revoked"
 		case status.Mixed:
 			state = "mixed"
 		case len(status.Problems) > 0:

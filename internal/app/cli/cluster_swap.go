@@ -29,6 +29,7 @@ func clusterSwapCommand() *cobra.Command {
 	flags.Lookup("from").Usage, flags.Lookup("name-prefix").Hidden = "the `REGISTRY/PREFIX` of the images", true
 	flags.BoolVar(&o.request.RestartAll, "restart-all", false, "also swap components whose patches, modules, Go and base layers would stay the same")
 	flags.Bool("force", false, "swap despite the version, the command, the probes, the pull policy or a missing old image")
+	flags.String("hosts-dir", "", "the `folder` on the nodes with containerd's mirrors and certificates, for the agents to reach the registry as it does")
 	flags.StringArray("kubelet-config", nil, "the kubelet's configuration `file` on the nodes; repeat it for drop-ins")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -88,7 +88,7 @@ func (f *revisionFlags) with(ctx context.Context, registry images.Registry, targ
 	switch {
 	case len(untagged) == 0:
 		return use(asked)
-	case f.exact && !asked.HasRevision():
+	case f.exact && !asked.Patched():
 		return usagef("say which revision under %s you mean, such as --version v1.37.3+carry.2", prefix)
 	}
 	_, err = swap.UseRevision(ctx, registry, prefix, untagged, asked, nil, use)

@@ -42,6 +42,8 @@ type ComponentStatus struct {
 	Leads     bool          `json:"leads"`
 	Patches   []string      `json:"patches"`            // null for a kit's image that is not on record
 	Switches  []swap.Switch `json:"switches,omitempty"` // those that the manifest sets
+
+	Revocation swap.Standing `json:"revocation,omitempty"` // set by Standings
 }
 
 // renewalWait is how long a Lease that looks old by this machine's clock is watched. A leader renews every two seconds.

@@ -69,9 +69,6 @@ func newestUpstream(tags []string) string {
 	return newest.upstream
 }
 
-// HasRevision reports whether the version names one build.
-func (v Version) HasRevision() bool { return v.patched() }
-
 // Standing says whether a kit's image has been revoked.
 type Standing string
 
