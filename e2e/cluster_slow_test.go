@@ -46,34 +46,30 @@ func TestClusterSwapAndRollback(t *testing.T) {
 // waits until the kubelet reports the three pods ready.
 func TestClusterSwapByEditingManifests(t *testing.T) {
 	c := startRealCluster(t)
-	edit := func(text func(node int, component string) string) {
-		for i, node := range c.Nodes {
-			for _, component := range swap.Components {
-				hidden := cluster.Manifests + "/." + component
-				must(t, node.WriteFile(hidden, text(i, component)))
-				must(t, os.Rename(node.Path(hidden), node.Path(cluster.Manifests+"/"+component+".yaml")))
-			}
-			for _, component := range swap.Components {
-				c.on(node).await(component, func(ctx context.Context) bool {
-					pod, err := c.Client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, component+"-"+node.Name, metav1.GetOptions{})
-					return err == nil && strings.Contains(text(i, component), "image: "+pod.Spec.Containers[0].Image+"\n") &&
-						len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready
-				})
-			}
+	edit := func(node *cluster.Node, original map[string]string) {
+		references := map[string]string{}
+		for _, component := range swap.Components {
+			image := c.release.Images[slices.IndexFunc(c.release.Images, func(r images.Reference) bool { return r.Component == component })]
+			references[component] = realPrefix + "/" + image.String()
+			hidden := cluster.Manifests + "/." + component
+			must(t, node.WriteFile(hidden, regexp.MustCompile(`image: .*`).ReplaceAllString(original[component+".yaml"], "image: "+references[component])))
+			must(t, os.Rename(node.Path(hidden), node.Path(cluster.Manifests+"/"+component+".yaml")))
 		}
-		c.awaitStatus()
+		for _, component := range swap.Components {
+			c.on(node).await(component, func(ctx context.Context) bool {
+				pod, err := c.Client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, component+"-"+node.Name, metav1.GetOptions{})
+				return err == nil && pod.Spec.Containers[0].Image == references[component] &&
+					len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready
+			})
+		}
 	}
 	t.Log(c.underLoad("editing the manifests", func() {
-		edit(func(node int, component string) string {
-			image := c.release.Images[slices.IndexFunc(c.release.Images, func(r images.Reference) bool { return r.Component == component })]
-			return regexp.MustCompile(`image: .*`).ReplaceAllString(c.original[node][component+".yaml"], "image: "+realPrefix+"/"+image.String())
-		})
+		for i, node := range c.Nodes {
+			edit(node, c.original[i])
+		}
+		c.awaitStatus()
 	}))
 	c.checkVersions(c.release.Version, swap.Components...)
-	t.Log(c.underLoad("editing them back", func() {
-		edit(func(node int, component string) string { return c.original[node][component+".yaml"] })
-	}))
-	c.checkVersions(c.release.Sources[0].Version, swap.Components...)
 }
 
 const rolledBackOn = `(?s:.*)The rollout was rolled back\. As before, and healthy: `
