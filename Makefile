@@ -2,6 +2,9 @@
 .PHONY: help build verify audit conformance push release registry kubecarry test test-full bench lint
 .NOTPARALLEL:
 
+# kubecarry is built without cgo. With the same setting, the tests and the linters share its compiled packages.
+export CGO_ENABLED = 0
+
 # A variable's text reaches the command as one word, whatever it holds.
 quote = '$(subst ','\'',$(value $1))'
 flag = $(if $(value $2),--$1=$(call quote,$2))
