@@ -32,6 +32,7 @@ var subjects = map[string]subject{
 	"quota-late-informer":             {"quota-leak", "quota/"},
 	"quota-starvation":                {"quota-burst", "quota/"},
 	"quota-burst-beside-a-reader":     {"quota-burst", "quota/"},
+	"quota-share-beside-stock":        {"quota-burst", "quota/"},
 	"aws-stripped-finalizer":          {"aws-dropped-finalizer", "controllers/service/"},
 	"openstack-stripped-finalizer":    {"openstack-dropped-finalizer", "controllers/service/"},
 }
