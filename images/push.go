@@ -3,7 +3,6 @@ package images
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -146,7 +145,7 @@ func (u *upload) check(ctx context.Context) error {
 		return err
 	}
 	if there {
-		if err := u.noteRevoked(ctx); err != nil {
+		if err := u.checkRevoked(); err != nil {
 			return err
 		}
 	}
@@ -161,13 +160,16 @@ func (u *upload) check(ctx context.Context) error {
 	return nil
 }
 
-// noteRevoked tells of a revocation that only the registry may know of. The push does not undo it.
-func (u *upload) noteRevoked(ctx context.Context) error {
+// checkRevoked looks for a revocation that only the registry may know of. Any key's will do: if that key has been
+// retired, a push with the new one would bring the image back into use.
+func (u *upload) checkRevoked() error {
 	there, err := u.stored(u.repository, u.image.Digest, revocations)
-	if slices.ContainsFunc(there.all(), madeBy(ctx, sign.AnyOf(u.keys...), u.image.Digest)) {
-		u.settings.Progress.Note("%s is revoked in the registry, and stays so", u.repository.Tag(u.image.Tag))
+	if err != nil || len(there.all()) == 0 || u.settings.AllowRevoked {
+		return err
 	}
-	return err
+	return fmt.Errorf("the registry holds a revocation of %s\n"+
+		"Build a new revision. If you have changed keys since, revoke this one with the new key too. To push all the same, give --allow-revoked.",
+		u.repository.Tag(u.image.Tag))
 }
 
 // tagged reports whether the tag names our image already, and fails if it names another.

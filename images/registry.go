@@ -26,6 +26,8 @@ type Registry struct {
 	// SkipLayers keeps Verify from downloading layers. It is for images that a container runtime will pull by their
 	// digest, hashing each layer itself. Images in a folder or a bundle are always checked whole.
 	SkipLayers bool
+	// AllowRevoked lets Push go on with an image that the registry holds a revocation of.
+	AllowRevoked bool
 
 	// HostsDir is containerd's config_path, such as /etc/containerd/certs.d. With it, images and tags are read from the
 	// first host that containerd would get them from. Nothing is written to a mirror.

@@ -59,7 +59,17 @@ func (o *gateOptions) forImages(cmd *cobra.Command) (evidence.Gate, error) {
 	if len(o.keys) == 0 {
 		return evidence.Gate{}, errNoKey
 	}
-	return o.load(cmd)
+	gate, err := o.load(cmd)
+	heldBy := map[string]string{}
+	for i, keys := range gate.Keys {
+		for _, key := range keys.Each() {
+			if other, seen := heldBy[string(key.PEM)]; seen && other != o.keys[i] {
+				return gate, usagef("%s and %s hold the same key, so one signer would count as two: give each signer's key once", other, o.keys[i])
+			}
+			heldBy[string(key.PEM)] = o.keys[i]
+		}
+	}
+	return gate, err
 }
 
 // forNode is forImages for this machine's platform, in the form that a swap takes.

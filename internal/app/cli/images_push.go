@@ -53,7 +53,8 @@ func pushCommand() *cobra.Command {
 				if _, _, err := gate.CheckRelease(cmd.Context(), built); err != nil {
 					return nil, err
 				}
-				return images.Registry{CAFile: *caFile, Progress: report}.PushAndSign(cmd.Context(), built, prefix, signers...)
+				registry := images.Registry{CAFile: *caFile, Progress: report, AllowRevoked: gate.AllowRevoked}
+				return registry.PushAndSign(cmd.Context(), built, prefix, signers...)
 			})
 			if err != nil {
 				return err

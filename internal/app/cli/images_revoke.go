@@ -28,7 +28,8 @@ func revokeCommand() *cobra.Command {
 			"It changes no node, and no copy of the images elsewhere.",
 		Args: one(amendTarget),
 	}
-	keyRef, checks := existingKeyFlag(cmd), &gateOptions{}
+	checks := &gateOptions{}
+	keyRef := cmd.Flags().String("key", "", "revoke with this cosign `key`, which your nodes must trust: a file, env://VARIABLE or a KMS URI")
 	reason := cmd.Flags().String("reason", "", "the `text` that operators will see")
 	cmd.Flags().StringArrayVar(&checks.keys, "signed-by", nil, "the public `key` that signed the images, if that is not --key")
 	revision, out, caFile, output := addRevisionFlags(cmd, true), outFlag(cmd), caFileFlag(cmd), outputFlag(cmd)
@@ -37,6 +38,9 @@ func revokeCommand() *cobra.Command {
 		ctx, target := cmd.Context(), args[0]
 		if *reason = strings.TrimSpace(*reason); *reason == "" || len(*reason) > maxReason {
 			return usagef("say why, in at most %d bytes: --reason 'the scheduler leaks memory; use carry.3'", maxReason)
+		}
+		if *keyRef == "" { // after a rotation, the default key is one that no node trusts
+			return usagef("give the private half of the key that your nodes trust: --key cosign.key")
 		}
 		gate, err := checks.load(cmd)
 		if err != nil {
@@ -75,7 +79,8 @@ func revokeCommand() *cobra.Command {
 			if _, isPrefix := images.AsPrefix(target); isPrefix && revision.components == nil {
 				fmt.Fprintln(w, "If the revision has other images, such as a cloud provider's, revoke those too with --component.")
 			}
-			fmt.Fprintln(w, "Other registries and earlier bundles do not know of this. Revoke it there too, or send a new bundle.\n"+
+			fmt.Fprintln(w, "It counts only where this key is trusted. If some nodes trust only another key, revoke it with that one too.\n"+
+				"Other registries and earlier bundles do not know of this. Revoke it there too, or send a new bundle.\n"+
 				"Nodes that run it go on doing so. Find them with: kubecarry node status --key cosign.pub")
 		})
 	}

@@ -95,6 +95,9 @@ func signCommand() *cobra.Command {
 			if rotating {
 				fmt.Fprintf(w, "The new key has also signed what %s had attested about them.\n", *oldRef)
 			}
+			if _, isPrefix := images.AsPrefix(args[0]); isPrefix && revision.components == nil {
+				fmt.Fprintln(w, "If the revision has other images, such as a cloud provider's, sign those too with --component.")
+			}
 		})
 	}
 	return cmd

@@ -49,7 +49,7 @@ func readAs(ctx context.Context, image images.Signed, key sign.PublicKey, origin
 	}
 	e := Evidence{
 		Component: origin.Component, Version: origin.Version, Patched: len(origin.Patches) > 0,
-		Proofs: mergeProofs(proofs), Conformance: mergeRuns(suites), Unsigned: image.UnsignedFailures,
+		Proofs: mergeProofs(withLatestScripts(proofs)), Conformance: mergeRuns(suites), Unsigned: image.UnsignedFailures,
 	}
 	err = e.readAudit(ctx, image, key)
 	return e, err

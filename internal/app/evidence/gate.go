@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -123,7 +124,26 @@ func (g Gate) read(ctx context.Context, signed images.Signed) (image Image, err 
 		}
 		byKey = append(byKey, image)
 	}
-	return slices.MaxFunc(byKey, func(a, b Image) int { return slices.Compare(a.weight(), b.weight()) }), nil
+	image = slices.MaxFunc(byKey, func(a, b Image) int { return slices.Compare(a.weight(), b.weight()) })
+	if len(image.Evidence.Failures()) == 0 {
+		err = g.noteOthersFailures(signed)
+	}
+	return image, err
+}
+
+// noteOthersFailures tells of failures of verify that do not count, such as those that the old key signed after a rotation.
+func (g Gate) noteOthersFailures(signed images.Signed) error {
+	statements, err := signed.Unverified(VerifyType)
+	var all []Proofs
+	for _, statement := range statements {
+		if p := (Proofs{}); json.Unmarshal(statement.Predicate, &p) == nil {
+			all = append(all, p)
+		}
+	}
+	if slices.ContainsFunc(mergeProofs(withLatestScripts(all)), func(p Proofs) bool { return len(p.Failed()) > 0 }) {
+		g.Progress.Note("warning: %s has a failure of verify that none of your keys signed, so it does not count", signed.Name)
+	}
+	return err
 }
 
 // weight finds the evidence that decides among that of several keys: a failure, or else the most complete.

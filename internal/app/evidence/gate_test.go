@@ -30,7 +30,7 @@ func startRegistry(t *testing.T) string {
 }
 
 func (f *fixture) push(prefix string) string {
-	return ok(images.Registry{}.Push(f.t.Context(), f.Release, images.Prefix(prefix)))[0].Image
+	return ok(images.Registry{AllowRevoked: true}.Push(f.t.Context(), f.Release, images.Prefix(prefix)))[0].Image
 }
 
 func (f *fixture) expect(gate Gate, target, text string) {

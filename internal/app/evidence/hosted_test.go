@@ -134,7 +134,7 @@ func TestARevocationThatCannotBeReadIsNotNone(t *testing.T) {
 	f, h := newFixtureOfOne(t), startHosted(t, true, nil)
 	image := f.push(h.prefix)
 	f.add(image, revocation(f.Key))
-	for _, pattern := range []string{`\.revoked\.1$`, `\.att$`, `/referrers/`, `\.revoked\.2$|/tags/list`} {
+	for _, pattern := range []string{`\.revoked\.1$`, `\.att$`, `\.revoked\.2$|/tags/list`} {
 		for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
 			h.set(registrytest.Answering(status, pattern))
 			f.expect(Gate{}, image, "cannot read")
@@ -155,6 +155,32 @@ func TestARevocationThatCannotBeReadIsNotNone(t *testing.T) {
 		return lost && registrytest.Refuse(w, http.StatusNotFound, "MANIFEST_UNKNOWN") || paging(store, w, r)
 	})
 	f.expect(Gate{}, image, "its referrer sha256:")
+}
+
+func TestAProxyThatDoesNotServeReferrersHidesNothing(t *testing.T) {
+	f, h := newFixtureOfOne(t), startHosted(t, true, registrytest.Immutable)
+	image := f.push(h.prefix)
+	f.verify(row("quota", false))
+	f.push(h.prefix)
+	webPage := func(_ http.Handler, w http.ResponseWriter, r *http.Request) bool {
+		return strings.Contains(r.URL.Path, "/referrers/") && ok(io.WriteString(w, "<html></html>")) > 0
+	}
+	for _, habit := range []registrytest.Habit{
+		registrytest.Answering(http.StatusForbidden, `/referrers/`), registrytest.Answering(http.StatusNotImplemented, `/referrers/`), webPage,
+	} {
+		h.set(habit)
+		f.expect(Gate{AllowFailed: true}, image, "")
+		f.expect(Gate{}, image, "the proof fails on patched")
+	}
+}
+
+func TestAPushWithANewKeyDoesNotBringBackARevokedImage(t *testing.T) {
+	f, prefix := newFixtureOfOne(t), startRegistry(t)
+	f.add(f.push(prefix), revocation(f.Key))
+	f.add(f.Release.Dir, rotation(f.Key, otherKey()))
+	must(f.Release.SetPublicKey(t.Context(), otherKey().PublicKey))
+	_, err := images.Registry{}.Push(t.Context(), f.Release, images.Prefix(prefix))
+	expect(t, err, "the registry holds a revocation")
 }
 
 func TestANodeLeavesTheLayersToItsRuntime(t *testing.T) {

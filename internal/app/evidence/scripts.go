@@ -3,7 +3,9 @@ package evidence
 import (
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 )
 
@@ -16,6 +18,32 @@ func scriptsOf(known []scenario.Scenario) map[string]string {
 		}
 	}
 	return hashes
+}
+
+// withLatestScripts applies withScripts to the attestations of several pushes, by the latest of each platform.
+func withLatestScripts(all []Proofs) []Proofs {
+	latest := map[build.Platform]int{}
+	for i, p := range all {
+		if at, seen := latest[p.Platform]; !seen || !p.lastRun().Before(all[at].lastRun()) {
+			latest[p.Platform] = i
+		}
+	}
+	current := slices.Clone(all)
+	for i, p := range all {
+		if at := latest[p.Platform]; at != i {
+			current[i] = p.withScripts(all[at].Scripts)
+		}
+	}
+	return current
+}
+
+func (p Proofs) lastRun() (last time.Time) {
+	for _, result := range p.Results {
+		if result.Time.After(last) {
+			last = result.Time
+		}
+	}
+	return last
 }
 
 // withScripts gives earlier results as they stand now that the kit has these scripts. What a script showed before it was

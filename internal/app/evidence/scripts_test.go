@@ -47,6 +47,21 @@ func TestAResultOfAScriptIsTrueOnlyOfThatScript(t *testing.T) {
 	expect("put right", "")
 }
 
+func TestAnEarlierPushDoesNotVouchForAnEditedScript(t *testing.T) {
+	f, prefix := newFixtureOfOne(t), startRegistry(t)
+	f.passEverything()
+	with := func(hash string) []scenario.Scenario {
+		return append(slices.Clip(known), scenario.Scenario{Name: "own", Kind: scenario.Guard, SHA256: hash})
+	}
+	passed := verify.Outcome{Passed: true}
+	must(f.RecordVerify(t.Context(), Verified{Platform: amd64, Known: with("a"),
+		Rows: []verify.Row{{Scenario: "own", Kind: scenario.Guard, SHA256: "a", Stock: passed, Patched: passed}}}))
+	gate := Gate{Require: RequireVerify, Platform: amd64}
+	f.expect(gate, f.push(prefix), "")
+	must(f.RecordVerify(t.Context(), Verified{Platform: amd64, Known: with("b"), Rows: []verify.Row{row("quota", true)}}))
+	f.expect(gate, f.push(prefix), "has not run own")
+}
+
 func TestARunOfWhatChangedIsPartialUntilTheRestHasRun(t *testing.T) {
 	f := newFixture(t)
 	must(f.RecordVerify(t.Context(), Verified{

@@ -15,6 +15,7 @@ import (
 	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/images/attest"
 	"github.com/kubecarry/kubecarry/images/sign"
+	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
 var thirdKey = sync.OnceValue(newKey)
@@ -185,4 +186,19 @@ func TestAKeysEvidenceIsNotItsSignature(t *testing.T) {
 	}
 	f.expect(trusting(first), image, "")
 	f.expect(trusting(first, otherKey()), image, "made with another key")
+}
+
+func TestAFailureThatAnotherKeySignedIsMentioned(t *testing.T) {
+	f := newFixtureOfOne(t)
+	f.passEverything()
+	f.add(f.Release.Dir, rotation(f.Key, otherKey()))
+	gate, warned := trusting(otherKey()), false
+	gate.Progress = func(e progress.Event) { warned = warned || strings.Contains(e.Note, "a failure of verify") }
+	if f.expect(gate, f.Release.Dir, ""); warned {
+		t.Error("it warns of images that have passed")
+	}
+	f.verify(row("quota", false))
+	if f.expect(gate, f.Release.Dir, ""); !warned {
+		t.Error("it does not mention the old key's failure")
+	}
 }

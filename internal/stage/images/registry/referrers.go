@@ -37,13 +37,20 @@ func (r Referrers) tag() name.Tag {
 	return r.subject.Context().Tag(strings.Replace(r.subject.DigestStr(), ":", "-", 1))
 }
 
+// withoutAPI are the answers of registries and proxies that do not serve referrers. To take them so hides nothing that
+// kubecarry has stated, since all of that is under tags too.
+var withoutAPI = []int{
+	http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
+	http.StatusNotAcceptable, http.StatusNotImplemented,
+}
+
 // Referrers lists them all, or fails.
 func (s Client) Referrers(subject name.Digest) (Referrers, error) {
 	found := Referrers{subject: subject}
 	next := address(subject.Context(), "referrers", subject.DigestStr())
 	for page := 0; next != nil; page++ {
 		header, text, err := s.request(subject.Context(), http.MethodGet, next, nil)
-		if page == 0 && slices.Contains([]int{http.StatusNotFound, http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusNotAcceptable}, statusOf(err)) {
+		if page == 0 && (slices.Contains(withoutAPI, statusOf(err)) || strings.HasPrefix(header.Get("Content-Type"), "text/html")) {
 			return s.referrersInTag(found)
 		}
 		if err == nil {
