@@ -130,7 +130,7 @@ func (c *call) attempt() (response *http.Response, err error) {
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
-	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= 500:
+	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= 500 && status != http.StatusNotImplemented:
 		return nil, busyError{status, response.Header}
 	case status >= 400 && status != http.StatusUnauthorized && c.uploads() && c.attempts > 1:
 		return nil, fmt.Errorf("it answered %s to an upload that was sent again", response.Status)
