@@ -2,13 +2,10 @@
 package referrer
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -27,7 +24,6 @@ const (
 	bundleType    = anyBundleType + ".v0.3+json"
 	emptyType     = "application/vnd.oci.empty.v1+json"
 
-	createdAnnotation = "org.opencontainers.image.created"
 	// envelopeAnnotation spares the download of an envelope that has come under a tag already.
 	envelopeAnnotation = "com.github.kubecarry.envelope"
 
@@ -41,7 +37,7 @@ type Envelope struct {
 	Manifest v1.Hash
 }
 
-// Read fetches the envelopes among the referrers, oldest first. It checks no signature. One that is listed and cannot be
+// Read fetches the envelopes among the referrers. It checks no signature. One that is listed and cannot be
 // read is an error, since it may record a failure. It does not download those that are known.
 func Read(client registry.Client, repository name.Repository, there registry.Referrers, known []oci.Signature) (all []Envelope, err error) {
 	byDigest := map[string]oci.Signature{}
@@ -50,9 +46,7 @@ func Read(client registry.Client, repository name.Repository, there registry.Ref
 			byDigest[pack.DigestOf(text).String()] = envelope
 		}
 	}
-	for _, d := range slices.SortedStableFunc(slices.Values(there.List), func(a, b v1.Descriptor) int {
-		return cmp.Compare(a.Annotations[createdAnnotation], b.Annotations[createdAnnotation])
-	}) {
+	for _, d := range there.List {
 		if envelope, found := byDigest[d.Annotations[envelopeAnnotation]]; found {
 			all = append(all, Envelope{envelope, d.Digest})
 			continue
@@ -118,7 +112,8 @@ func readLayer(image v1.Image, d v1.Descriptor) ([]byte, error) {
 	return io.ReadAll(content)
 }
 
-// Artifact wraps an envelope for the image that subject describes.
+// Artifact wraps an envelope for the image that subject describes. It holds no time, so a push that is run again
+// makes the same manifest, and leaves no stray one behind.
 func Artifact(subject v1.Descriptor, envelope oci.Signature, predicateType string) (registry.Artifact, error) {
 	text, err := envelope.Payload()
 	if err != nil {
@@ -144,7 +139,6 @@ func Artifact(subject v1.Descriptor, envelope oci.Signature, predicateType strin
 			Layers:  []v1.Descriptor{describe(bundleType, bundle)},
 			Subject: &v1.Descriptor{MediaType: subject.MediaType, Digest: subject.Digest, Size: subject.Size},
 			Annotations: map[string]string{
-				createdAnnotation:                   time.Now().UTC().Format(time.RFC3339),
 				envelopeAnnotation:                  pack.DigestOf(text).String(),
 				"dev.sigstore.bundle.content":       "dsse-envelope",
 				"dev.sigstore.bundle.predicateType": predicateType,
