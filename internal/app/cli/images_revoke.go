@@ -113,7 +113,7 @@ func recordInBuilds(ctx context.Context, out string, additions []images.Addition
 		}); err != nil {
 			return fmt.Errorf("the images are revoked, but %s holds them too, and that could not be recorded there: %w", dir, err)
 		}
-		report.Note("recorded the revocation in %s too, which holds the same images", dir)
+		report.Note("recorded the revocation in %s too, which holds the same images. It counts there only for those who give this key", dir)
 	}
 	return nil
 }

@@ -174,6 +174,21 @@ func TestAProxyThatDoesNotServeReferrersHidesNothing(t *testing.T) {
 	}
 }
 
+func TestADeletedReferrerDoesNotBlockTheImage(t *testing.T) {
+	f, h := newFixtureOfOne(t), startHosted(t, false, nil)
+	image := f.push(h.prefix)
+	h.set(func(store http.Handler, w http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, "/sha256-"+ok(f.indexes[build.APIServer].Digest()).Hex) {
+			return false
+		}
+		list := ok(v1.ParseIndexManifest(registrytest.Peek(store, r).Body))
+		deleted := v1.Descriptor{MediaType: list.Manifests[0].MediaType, Digest: v1.Hash{Algorithm: "sha256", Hex: strings.Repeat("0", 64)}}
+		list.Manifests = append(list.Manifests, deleted)
+		return json.NewEncoder(w).Encode(list) == nil
+	})
+	f.expect(Gate{}, image, "")
+}
+
 func TestAPushWithANewKeyDoesNotBringBackARevokedImage(t *testing.T) {
 	f, prefix := newFixtureOfOne(t), startRegistry(t)
 	f.add(f.push(prefix), revocation(f.Key))

@@ -38,7 +38,7 @@ type Envelope struct {
 }
 
 // Read fetches the envelopes among the referrers. It checks no signature. One that is listed and cannot be
-// read is an error, since it may record a failure. It does not download those that are known.
+// read is an error, since it may record a failure, unless it has been deleted. It does not download those that are known.
 func Read(client registry.Client, repository name.Repository, there registry.Referrers, known []oci.Signature) (all []Envelope, err error) {
 	byDigest := map[string]oci.Signature{}
 	for _, envelope := range known {
@@ -56,7 +56,7 @@ func Read(client registry.Client, repository name.Repository, there registry.Ref
 			continue
 		}
 		envelopes, err := download(client, repository.Digest(d.Digest.String()))
-		if err != nil {
+		if err != nil && !there.Outlives(err) {
 			return nil, fmt.Errorf("its referrer %s: %w", d.Digest, err)
 		}
 		for _, envelope := range envelopes {

@@ -37,6 +37,9 @@ func (r Referrers) tag() name.Tag {
 	return r.subject.Context().Tag(strings.Replace(r.subject.DigestStr(), ":", "-", 1))
 }
 
+// Outlives reports whether err is about a referrer that was deleted. A list under a tag goes on naming those.
+func (r Referrers) Outlives(err error) bool { return r.inTag && IsNotFound(err) }
+
 // withoutAPI are the answers of registries and proxies that do not serve referrers. To take them so hides nothing that
 // kubecarry has stated, since all of that is under tags too.
 var withoutAPI = []int{
