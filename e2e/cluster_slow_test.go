@@ -192,7 +192,7 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 	c.subtest("a switch", func(c realCluster) {
 		set := []string{"cluster", "set", "KUBECARRY_ANTI_AFFINITY_NAMESPACE=off", "--key=" + c.keys, "--settle=3s", "--soak=0"}
 		c.killAt("keeping the change", set...)
-		c.run(0, "undoing `kubecarry cluster set", "cluster", "rollback", "--key="+c.keys, "--settle=3s")
+		c.run(0, "undoing `set", "cluster", "rollback", "--key="+c.keys, "--settle=3s")
 		c.checkVersions(c.release.Version, build.Scheduler)
 		for _, node := range c.Nodes {
 			if strings.Contains(c.on(node).manifests()["kube-scheduler.yaml"], "KUBECARRY_") {

@@ -246,7 +246,7 @@ func TestARollbackThatFailsTakesNoSecondServerDown(t *testing.T) {
 	w.run(1, "has been unfinished since .*: cp-2 is kept, cp-3 is stuck, cp-1 is prepared", "status")
 	w.run(1, "a rollout is unfinished", w.swap(carry2)...)
 	c.with(func() { second.onPutBack = nil })
-	w.run(0, "undoing `kubecarry cluster swap", "rollback", "--key=cosign.pub")
+	w.run(0, "undoing `swap", "rollback", "--key=cosign.pub")
 	w.check(c, stockVersion, 0)
 }
 

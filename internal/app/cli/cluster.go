@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kubecarry/kubecarry/internal/app/rollout"
 	"github.com/kubecarry/kubecarry/internal/app/rollout/fleet"
 )
 
@@ -77,6 +79,19 @@ func clusterFlags(cmd *cobra.Command) func() (clusters, error) {
 }
 
 func (c clusters) isFleet() bool { return len(c.configs) > 1 }
+
+// hintsFor carries the user's flags over to the commands that messages advise for one cluster.
+func hintsFor(cmd *cobra.Command, context string) rollout.Hints {
+	return rollout.Hints{
+		Program: os.Args[0],
+		Cluster: append(given(cmd, "kubeconfig"), "--context="+context),
+		Trust:   given(cmd, "key", "agent-image"),
+		Agents:  append(given(cmd, agentsNeed...), given(cmd, "ca-file")...),
+	}
+}
+
+// agentsNeed are the flags without which a later command's agents could not do their work.
+var agentsNeed = []string{"pull-secret", "manifests", "state-dir", "runtime-endpoint", "skip-node"}
 
 func orDash(text string) string { return cmp.Or(text, "-") }
 

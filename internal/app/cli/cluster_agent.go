@@ -40,7 +40,7 @@ func agentCommand() *cobra.Command {
 	flags.BoolVar(&a.DryRun, "dry-run", false, "only say what would change")
 	flags.DurationVar(&a.Patience, "operator-timeout", agent.DefaultPatience, "how long a change on trial waits for the operator")
 	servers := flags.StringArray("server", nil, "an API server's `address`, this node's first")
-	force, all := flags.Bool("force", false, "as for node swap"), flags.Bool("all", false, "as for node rollback")
+	force, all := flags.Bool("force", false, "as for node swap or node rollback"), flags.Bool("all", false, "as for node rollback")
 
 	prepare := func(ctx context.Context, node swap.Node) (swap.Prepared, error) {
 		components, _ := flags.GetStringSlice("component")
@@ -50,7 +50,12 @@ func agentCommand() *cobra.Command {
 			if err != nil && flags.Changed("version") {
 				return swap.Prepared{}, err
 			}
-			return node.PrepareRollback(ctx, swap.Rollback{All: *all, DryRun: a.DryRun}, only)
+			if len(components) > 0 {
+				if components, err = staticComponents(components); err != nil {
+					return swap.Prepared{}, err
+				}
+			}
+			return node.PrepareRollback(ctx, swap.Rollback{Components: components, All: *all, Force: *force, DryRun: a.DryRun}, only)
 		case a.Kind == shared.Set:
 			settings, err := swap.ParseSettings(flags.Args())
 			if err == nil && len(components) > 0 {

@@ -14,7 +14,7 @@ func clusterRollbackCommand() *cobra.Command {
 		Use:   "rollback (--key cosign.pub | --agent-image NAME@DIGEST)",
 		Short: "Put back the images that the last swap replaced, one node at a time",
 		Long: "Put back the images that the last swap replaced, one node at a time.\n\n" +
-			"If a swap or a set is unfinished, it undoes that and goes no further.\n" +
+			"If a swap or a set is unfinished, it undoes that, and goes further only with --version or --all.\n" +
 			"It needs no controller manager and no scheduler. With --agent-image and no --key it needs no registry.",
 		Args: cobra.NoArgs,
 	}
@@ -23,6 +23,8 @@ func clusterRollbackCommand() *cobra.Command {
 	version := cmd.Flags().String("version", "", "undo only the swap to this `version`, such as v1.37.3+carry.2, so that a second run goes no further back")
 	cmd.Flags().BoolVar(&r.All, "all", false, "undo every swap, back to the images from before the first")
 	cmd.Flags().BoolVar(&r.Forget, "forget", false, "change no node, but drop an unfinished rollout and remove its agents")
+	cmd.Flags().Bool("force", false, "roll back with no old image on a node, or over an image that something else put there")
+	components := cmd.Flags().StringSlice("component", nil, "only this `component`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		exact := cmd.Flags().Changed("version")
@@ -32,10 +34,18 @@ func clusterRollbackCommand() *cobra.Command {
 		if r.Undo, err = swap.ParseVersion(*version); exact && (err != nil || !r.Undo.Patched()) {
 			return usagef("--version is the revision to undo, such as v1.37.3+carry.2")
 		}
+		if len(*components) > 0 {
+			if r.Forget {
+				return usagef("--forget changes no node, so it takes no --component")
+			}
+			if r.Components, err = staticComponents(*components); err != nil {
+				return err
+			}
+		}
 		if err := o.complete(nil); err != nil {
 			return err
 		}
-		r.Command = strings.Join(append([]string{"rollback"}, given(cmd, "version", "all")...), " ")
+		r.Command = strings.Join(append([]string{"rollback"}, given(cmd, "version", "all", "component")...), " ")
 		all, err := o.clusters()
 		if err != nil {
 			return err

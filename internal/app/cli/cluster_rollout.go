@@ -51,9 +51,10 @@ func rolloutFlags(cmd *cobra.Command, kind shared.Kind) *rolloutOptions {
 	flags.BoolVar(&r.DryRun, "dry-run", false, "make the checks, and print the plan, each node's diff and the way back; changes no node")
 	flags.StringVar(&r.Images.Agent, "agent-image", "", "the `image` of kubecarry that runs on the nodes, as push-agent prints it")
 	flags.StringVar(&r.PullSecret, "pull-secret", "", "a `Secret` in kube-system with the registry's credentials, for the nodes")
-	flags.BoolVar(&r.AllowDowntime, "allow-downtime", false, "restart an API server even if it is the only one, or another is down during a rollback")
+	flags.BoolVar(&r.AllowDowntime, "allow-downtime", false, "restart an API server even if it is the only one, or another is down; in a fleet, only the former")
 	if kind != shared.Swap {
 		caFileFlag(cmd)
+		flags.StringSliceVar(&r.SkipNodes, "skip-node", nil, "leave this `node` as it is if it is not ready; most of the nodes must remain")
 		_, _ = flags.MarkHidden("require-evidence"), flags.MarkHidden("allow-failed-evidence")
 	}
 	if kind == shared.Rollback {
@@ -63,7 +64,7 @@ func rolloutFlags(cmd *cobra.Command, kind shared.Kind) *rolloutOptions {
 	flags.DurationVar(&r.WorkTimeout, "work-timeout", time.Minute, "how long the controller manager and the scheduler may take for a piece of work")
 	flags.Duration("operator-timeout", agent.DefaultPatience, "how long a node on trial waits for this command, if it goes away, before it rolls back")
 	flags.StringSliceVar(&r.Accept, "accept", nil, "accept what this `patch` changes for the cluster's pods: "+strings.Join(rollout.Acceptable, ", "))
-	flags.BoolVar(&r.AllowUnhealthy, "allow-unhealthy", false, "go on though a controller manager or a scheduler is unhealthy or idle before the change")
+	flags.BoolVar(&r.AllowUnhealthy, "allow-unhealthy", false, "go on though a controller manager, a scheduler or an API server that is to change is unhealthy or idle beforehand")
 	return o
 }
 
@@ -168,9 +169,15 @@ func (o *rolloutOptions) run(all clusters) error {
 	var ok bool
 	outcomes, _ := withProgress(cmd, func(report progress.Func) (outcomes []fleet.Outcome[rollout.Result], _ error) {
 		o.request.Images.Registry.Progress = report
-		outcomes, ok = fleet.Run(cmd.Context(), all.waves, o.parallel, func(name string) (rollout.Result, error) {
-			own := report
-			if all.isFleet() {
+		outcomes, ok = fleet.Run(cmd.Context(), all.waves, o.parallel, o.request.Kind == shared.Rollback, func(name string) (rollout.Result, error) {
+			own, request := report, o.request
+			request.Hints, request.InFleet = hintsFor(cmd, name), all.isFleet()
+			if request.Kind == shared.Rollback {
+				request.Hints.Agents = append(request.Hints.Agents, given(cmd, "force")...)
+			}
+			if !all.isFleet() {
+				report.Note("the context is %s, at %s", name, all.configs[name].Host)
+			} else {
 				own = func(e progress.Event) {
 					if e.Note != "" {
 						e.Note = name + ": " + e.Note
@@ -180,16 +187,14 @@ func (o *rolloutOptions) run(all clusters) error {
 					report(e)
 				}
 			}
-			return rollout.Run(cmd.Context(), all.configs[name], o.request, own)
+			return rollout.Run(cmd.Context(), all.configs[name], request, own)
 		})
 		return outcomes, nil
 	})
 	var failures []error
 	for _, outcome := range outcomes {
-		if outcome.Error != "" && all.isFleet() {
+		if outcome.Error != "" {
 			failures = append(failures, errors.New(outcome.Context+": "+outcome.Error))
-		} else if outcome.Error != "" {
-			failures = append(failures, errors.New(outcome.Error))
 		}
 	}
 	if !ok {
@@ -207,7 +212,7 @@ func (o *rolloutOptions) run(all clusters) error {
 		if all.isFleet() {
 			printFleet(w, outcomes, o.request.DryRun)
 		} else if result := outcomes[0].Result; result != nil && !o.request.DryRun {
-			printChanges(w, *result)
+			printChanges(w, outcomes[0].Context, *result)
 		}
 		o.printWayBack(w, outcomes)
 	}))...)
@@ -222,11 +227,12 @@ func changedNodes(result rollout.Result) (names []string) {
 	return names
 }
 
-func printChanges(w io.Writer, result rollout.Result) {
+func printChanges(w io.Writer, context string, result rollout.Result) {
 	if len(changedNodes(result)) == 0 {
-		fmt.Fprintln(w, "no node was changed")
+		fmt.Fprintln(w, "no node was changed in", context)
 		return
 	}
+	fmt.Fprintf(w, "Context: %s\n\n", context)
 	fmt.Fprintln(w, "NODE\tCOMPONENT\tWAS\tIS\tDOWN FOR")
 	for _, n := range result.Nodes {
 		for _, step := range n.Steps {
@@ -277,16 +283,16 @@ func (o *rolloutOptions) printPlan(outcome fleet.Outcome[rollout.Result]) {
 	}
 }
 
-// printWayBack names each cluster that has changed, and the agents' image by its digest, so that the command needs no registry.
+// printWayBack names each cluster that this command or an earlier run of a swap has changed, and the agents' image by its digest, so that the command needs no registry.
 func (o *rolloutOptions) printWayBack(w io.Writer, outcomes []fleet.Outcome[rollout.Result]) {
 	var ways []string
 	contexts := map[string]string{}
 	for _, outcome := range outcomes {
-		if outcome.Result == nil || o.request.Kind == shared.Rollback || len(changedNodes(*outcome.Result)) == 0 {
+		if outcome.Result == nil || o.request.Kind == shared.Rollback || len(outcome.Result.Swapped)+len(changedNodes(*outcome.Result)) == 0 {
 			continue
 		}
 		result := *outcome.Result
-		words := []string{"cluster", "rollback", "--version=" + result.Version}
+		words := append([]string{"cluster", "rollback", "--version=" + result.Version}, rollout.ComponentFlags(result.Swapped)...)
 		if o.request.Kind == shared.Set {
 			var settings []string
 			for _, step := range result.Nodes[slices.IndexFunc(result.Nodes, func(n rollout.NodeResult) bool { return len(n.Steps) > 0 })].Steps {
@@ -296,9 +302,12 @@ func (o *rolloutOptions) printWayBack(w io.Writer, outcomes []fleet.Outcome[roll
 			}
 			words = slices.Concat([]string{"cluster", "set"}, distinct(settings), given(o.cmd, "component"))
 		}
+		if len(result.Nodes) == 1 { // on a larger cluster it would lift a guard
+			words = append(words, given(o.cmd, "allow-downtime")...)
+		}
 		way := shellWord(os.Args[0])
 		for _, word := range slices.Concat(words, []string{"--agent-image=" + result.AgentImage},
-			given(o.cmd, "kubeconfig", "pull-secret", "manifests", "state-dir", "runtime-endpoint", "allow-downtime")) {
+			given(o.cmd, "kubeconfig"), given(o.cmd, agentsNeed...)) {
 			way += " " + shellWord(word)
 		}
 		if contexts[way] == "" {

@@ -48,7 +48,7 @@ func clusterStatusCommand() *cobra.Command {
 		var group sync.WaitGroup
 		for i, name := range clusters.waves.Contexts() {
 			group.Go(func() {
-				all[i] = contextStatus{name, lookWithin(cmd.Context(), clusters.configs[name], *limit)}
+				all[i] = contextStatus{name, lookWithin(cmd.Context(), clusters.configs[name], hintsFor(cmd, name), *limit)}
 				standings.AddTo(cmd.Context(), &all[i].Status)
 			})
 		}
@@ -59,6 +59,7 @@ func clusterStatusCommand() *cobra.Command {
 			if clusters.isFleet() {
 				printFleetStatus(w, all)
 			} else {
+				fmt.Fprintf(w, "Context: %s\n\n", all[0].Context)
 				printClusterStatus(w, all[0].Status)
 			}
 			if slices.ContainsFunc(all, func(s contextStatus) bool { return s.Has(swap.Unchecked) }) {
@@ -76,12 +77,12 @@ func clusterStatusCommand() *cobra.Command {
 }
 
 // lookWithin does not wait for a credential plugin, which no context stops.
-func lookWithin(ctx context.Context, config *rest.Config, limit time.Duration) rollout.Status {
+func lookWithin(ctx context.Context, config *rest.Config, hints rollout.Hints, limit time.Duration) rollout.Status {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	config.Timeout = 2 * limit
 	answer := make(chan rollout.Status, 1)
-	go func() { answer <- rollout.Look(ctx, config) }()
+	go func() { answer <- rollout.Look(ctx, config, hints) }()
 	select {
 	case status := <-answer:
 		return status

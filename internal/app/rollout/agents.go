@@ -169,10 +169,10 @@ func troubleOf(pod *corev1.Pod) error {
 }
 
 // end removes all that the rollout has made. The plan goes last, so that the next command knows what is left.
-func (r *run) end(ctx context.Context) error {
+func (r *run) end(ctx context.Context, more ...func(*shared.State)) error {
 	r.plan.Phase = shared.Ended
-	if err := r.write(ctx); err != nil {
-		return leftOver(err)
+	if err := r.write(ctx, more...); err != nil {
+		return r.leftOver(err)
 	}
 	r.progress.Stage("removing the agents")
 	pods, rbac := r.client.CoreV1().Pods(shared.Namespace), r.client.RbacV1()
@@ -202,10 +202,10 @@ func (r *run) end(ctx context.Context) error {
 		failures = append(failures, r.remove(ctx, request, r.objectName()))
 	}
 	if err := errors.Join(failures...); err != nil {
-		return leftOver(err)
+		return r.leftOver(err)
 	}
 	stock := r.isStock()
-	return leftOver(r.write(ctx, func(state *shared.State) {
+	return r.leftOver(r.write(ctx, func(state *shared.State) {
 		if state.Plan, state.Reports = nil, nil; stock {
 			state.Record = shared.Record{}
 		}
@@ -221,12 +221,12 @@ func (r *run) isStock() bool {
 			}
 		}
 	}
-	return true
+	return len(r.plan.Skipped) == 0
 }
 
-func leftOver(err error) error {
+func (r *run) leftOver(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("some of the rollout's objects are left: %w\nTo remove them: kubecarry cluster rollback --forget", err)
+	return fmt.Errorf("some of the rollout's objects are left: %w\nTo remove them: %s", err, r.Hints.plain("rollback", "--forget"))
 }

@@ -25,6 +25,7 @@ func (r *run) begin(ctx context.Context, record shared.Record) (changes bool, er
 	}
 	plan := shared.Plan{
 		ID: newID(), Kind: r.Kind, Command: r.Command, Operator: r.identity, Began: time.Now().UTC().Truncate(time.Second), Phase: shared.Checking,
+		Skipped: r.skippedNames(),
 	}
 	var offer []swap.Verified
 	if r.Kind == shared.Swap {
@@ -59,6 +60,9 @@ func (r *run) begin(ctx context.Context, record shared.Record) (changes bool, er
 	}
 	r.collect(false)
 	changes = slices.ContainsFunc(r.plan.Nodes, func(n shared.Node) bool { return len(n.Changes) > 0 })
+	if r.Kind == shared.Swap && !changes {
+		r.result.Swapped = record.Swapped[r.plan.Version]
+	}
 	if changes {
 		if err := errors.Join(r.checkDowntime(), r.checkEffects(ctx, offer, record)); err != nil {
 			return false, err
@@ -191,6 +195,9 @@ func (r *run) checkWayBack() error {
 	idle := !slices.ContainsFunc(r.plan.Nodes, func(n shared.Node) bool { return len(n.Changes) > 0 })
 	for _, n := range r.plan.Nodes {
 		for _, component := range swap.Components {
+			if len(r.Components) > 0 && !slices.Contains(r.Components, component) {
+				continue
+			}
 			image := r.running(n.Name, component).Image
 			if i := slices.IndexFunc(n.Changes, func(c swap.Change) bool { return c.Component == component }); i >= 0 {
 				image = n.Changes[i].To

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,11 +72,13 @@ func (r *run) problemOf(ctx context.Context, n shared.Node, whole bool) error {
 	for _, running := range report.Look.Running {
 		_, changed := report.Containers[running.Component]
 		serves := running.Component == build.APIServer || running.Component == swap.Etcd
-		if running.Problem == "" || !changed && (isRollback || !serves && !whole) {
+		// Such a server goes first, and no other restarts before it is back.
+		curable := running.Component == build.APIServer && changesServer(n) && !changed
+		if running.Problem == "" || !changed && (isRollback || !serves && !whole) || curable && r.AllowUnhealthy {
 			continue
 		}
 		err := fmt.Errorf("%s on %s is not healthy: %s%s", running.Component, n.Name, running.Problem, running.LastExit)
-		if !serves && r.plan.Phase == shared.Checking {
+		if (!serves || curable) && r.plan.Phase == shared.Checking {
 			err = fmt.Errorf("%w\nIf this change is the cure, add --allow-unhealthy.", err)
 		}
 		problems = append(problems, err)
@@ -136,6 +139,9 @@ func (r *run) awaitMirrors(ctx context.Context, planned []shared.Node) error {
 		nodes, err := survey(ctx, r.client)
 		for _, n := range nodes {
 			i := slices.IndexFunc(planned, func(p shared.Node) bool { return p.Name == n.Name })
+			if slices.Contains(r.plan.Skipped, n.Name) {
+				continue
+			}
 			if i < 0 {
 				return nil, fmt.Errorf("%s has joined the control plane meanwhile, and is not changed", n.Name)
 			}
@@ -148,7 +154,49 @@ func (r *run) awaitMirrors(ctx context.Context, planned []shared.Node) error {
 		return err, nil
 	})
 	if err != nil {
-		return fmt.Errorf("the rollout has ended, but %w\nSee: kubecarry cluster status", err)
+		return fmt.Errorf("the rollout has ended, but %w\nSee: %s", err, r.Hints.plain("status"))
 	}
 	return nil
 }
+
+// awaitServers is a rollback's last check. It has passed over API servers that it did not change, and one of those may be down.
+func (r *run) awaitServers(ctx context.Context) error {
+	err := until(ctx, min(r.Timeout, 2*blip), func() (problem, failure error) {
+		nodes, err := survey(ctx, r.client)
+		if err != nil {
+			return err, nil
+		}
+		addresses, err := listServers(ctx, r.client, nodes)
+		if err != nil {
+			return err, nil
+		}
+		var problems []error
+		for _, n := range nodes {
+			err := n.checkReady()
+			if err != nil && slices.Contains(r.SkipNodes, n.Name) {
+				continue
+			}
+			if err = cmp.Or(err, n.checkServer(addresses)); err != nil {
+				problems = append(problems, fmt.Errorf("%s on %s is not healthy: %w", build.APIServer, n.Name, err))
+			}
+		}
+		return errors.Join(problems...), nil
+	})
+	if err != nil {
+		return fmt.Errorf("the rollback has ended, but %w\nAnother rollback may go further back. See: %s", err, r.Hints.plain("status"))
+	}
+	return nil
+}
+
+func (n node) checkServer(addresses []string) error {
+	m, found := n.components[build.APIServer]
+	switch {
+	case !found:
+		return errors.New("it has no mirror pod")
+	case n.hasLeft(addresses):
+		return errHasLeft
+	}
+	return checkPod(m)
+}
+
+var errHasLeft = errors.New("it is not among the endpoints of the Service kubernetes")

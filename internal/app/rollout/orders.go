@@ -118,8 +118,8 @@ func (r *run) await(ctx context.Context, patience time.Duration, names []string,
 				if err != nil {
 					return silentError{fmt.Errorf("no API server has answered for %s: %w", silence.Round(time.Second), err)}
 				}
-				return silentError{fmt.Errorf("the agent on %s has not reported for %s%s\nSee: kubectl -n %s describe pod %s",
-					name, silence.Round(time.Second), r.troubles[name], shared.Namespace, r.plan.Node(name).Pod)}
+				return silentError{fmt.Errorf("the agent on %s has not reported for %s%s\nSee: %s",
+					name, silence.Round(time.Second), r.troubles[name], quoted([]string{"kubectl", "-n", shared.Namespace, "describe", "pod", r.plan.Node(name).Pod}, r.Hints.Cluster))}
 			}
 		}
 		if err := shared.Sleep(ctx, pollInterval); err != nil {

@@ -129,7 +129,7 @@ func (r *run) undoAll(ctx context.Context, cause error) error {
 }
 
 func (r *run) unfinished(err error) error {
-	return fmt.Errorf("%w\nThe rollout is NOT rolled back on every node. Mend that, then run `kubecarry cluster rollback` or this command again.", err)
+	return fmt.Errorf("%w\nThe rollout is NOT rolled back on every node. Mend that, then run this command again, or: %s", err, r.Hints.changing("rollback"))
 }
 
 // stop ends a rollback that has failed on a node. It does not go forward again: that is what the operator wants to be rid of.
@@ -140,10 +140,12 @@ func (r *run) stop(ctx context.Context, failure error) error {
 			done = append(done, name)
 		}
 	}
-	err := fmt.Errorf("%s\nThe rollback has stopped. Rolled back: %s. Mend that, and run this again.", failure.Error(), cmp.Or(strings.Join(done, ", "), "no node"))
+	stopped := func(next string) error {
+		return fmt.Errorf("%s\nThe rollback has stopped. Rolled back: %s. Mend that, then run:\n  %s", failure.Error(), cmp.Or(strings.Join(done, ", "), "no node"), next)
+	}
 	if slices.ContainsFunc(r.touched(), func(name string) bool { return !r.isIdle(name) }) {
-		return err
+		return stopped(r.Hints.again(r.plan)) // the rollout stays unfinished, so that goes on with it
 	}
 	r.plan.Failure = failure.Error()
-	return errors.Join(err, r.end(ctx))
+	return errors.Join(stopped(r.restOfRollback()), r.end(ctx))
 }

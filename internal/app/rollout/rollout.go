@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,10 +25,14 @@ type Request struct {
 	Kind    shared.Kind
 	Command string // the words that decide what it does
 	Images  *Images
+	Hints   Hints
+	InFleet bool
 
 	RestartAll bool         // for a swap: even components that would not differ
 	All        bool         // for a rollback: to before the first swap
 	Undo       swap.Version // for a rollback: only the components that run this
+	Components []string     // for a rollback: only these
+	SkipNodes  []string     // for a rollback or a set: those to leave out if they are not ready
 	Forget     bool         // for a rollback: change nothing, but drop an unfinished rollout
 
 	// Args and Env are what the user's command line adds to an agent's.
@@ -53,6 +58,9 @@ type Result struct {
 	AgentImage string          `json:"agentImage,omitempty"`
 	Nodes      []NodeResult    `json:"nodes"`                   // in the order in which they change
 	Undone     shared.Kind     `json:"undoneRollout,omitempty"` // the kind of an unfinished rollout that a rollback has undone
+
+	// Swapped are the components that a swap changes or, if there are none, that an earlier swap to its version has changed.
+	Swapped []string `json:"swappedComponents,omitempty"`
 }
 
 // NodeResult is one node's part in a Result.
@@ -76,6 +84,8 @@ type run struct {
 	identity string
 
 	nodes      []node
+	skipped    []node
+	undone     []NodeResult // by undoing an unfinished rollout, before a rollback went further
 	agentImage string
 	plan       shared.Plan
 	reports    map[string]shared.Report
@@ -101,6 +111,14 @@ func Run(ctx context.Context, config *rest.Config, request Request, report progr
 	if r.nodes, err = survey(ctx, client); err != nil {
 		return Result{}, err
 	}
+	switch {
+	case !r.AllowDowntime:
+	case len(r.nodes) == 1:
+		r.Hints.Agents = append(slices.Clone(r.Hints.Agents), "--allow-downtime")
+	case r.InFleet:
+		r.AllowDowntime = false
+		r.progress.Note("in a fleet, --allow-downtime is only for clusters with one control-plane node. To use it here, name this cluster alone")
+	}
 	for _, n := range r.nodes {
 		if n.server == "" {
 			continue
@@ -115,8 +133,11 @@ func Run(ctx context.Context, config *rest.Config, request Request, report progr
 	}
 	defer release()
 	err = r.carryOut(held)
-	if errors.Is(context.Cause(held), errTakenOver) {
-		return Result{}, errTakenOver
+	if errors.Is(context.Cause(held), errTakenOver) || errors.Is(err, errTakenOver) {
+		return Result{}, fmt.Errorf("%w\nSee how it stands: %s", errTakenOver, r.Hints.plain("status"))
+	}
+	if err == nil && r.Kind == shared.Rollback && !r.DryRun && !r.Forget {
+		err = r.awaitServers(ctx)
 	}
 	if ctx.Err() != nil {
 		r.leave(ctx)
@@ -145,6 +166,9 @@ func (r *run) carryOut(ctx context.Context) error {
 		if r.plan.Phase == shared.Checking && ctx.Err() == nil {
 			err = errors.Join(err, r.end(ctx))
 		}
+		if err != nil && r.result.Undone != "" {
+			return fmt.Errorf("%w\nThe unfinished %s was undone, and nothing else was changed.", err, r.result.Undone)
+		}
 		if err != nil {
 			return fmt.Errorf("%w\nNo node was changed.", err)
 		}
@@ -158,19 +182,18 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 	found := *state.Plan
 	same, undoes := found.Command == r.Command, r.Kind == shared.Rollback && found.Kind != shared.Rollback
 	unfinished := found.Phase == shared.Rolling || found.Phase == shared.Undoing
-	about := fmt.Sprintf("`kubecarry cluster %s`, which began at %s", found.Command, found.Began.Format(time.RFC3339))
+	about := fmt.Sprintf("`%s`, which began at %s", found.Command, found.Began.Format(time.RFC3339))
 	switch {
 	case !unfinished, r.Forget:
 	case r.DryRun, !same && !undoes:
-		way := "Run it again to finish it, or undo it: kubecarry cluster rollback"
-		if found.Kind == shared.Rollback {
-			way = "Run it again to finish it."
-		}
-		return true, fmt.Errorf("a rollout is unfinished: %s\n%s", about, way)
+		return true, fmt.Errorf("a rollout is unfinished: %s\n%s", about, r.Hints.wayOn(found))
 	}
 	if unfinished && !r.Forget {
+		if err := r.checkSkipped(found); err != nil {
+			return true, err
+		}
 		if err := r.verifyAgain(ctx, found, state.Record); err != nil {
-			return true, fmt.Errorf("%w\nA rollout is unfinished: %s. `kubecarry cluster rollback` undoes it.", err, about)
+			return true, fmt.Errorf("%w\nA rollout is unfinished: %s\n%s", err, about, r.Hints.wayOn(found))
 		}
 	}
 	if err := r.adopt(ctx, found.ID); err != nil {
@@ -178,13 +201,16 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 	}
 	switch {
 	case r.Forget:
-		r.progress.Note("dropping %s. Nodes that it has changed stay so: see `kubecarry cluster status`", about)
+		r.progress.Note("dropping %s. Nodes that it has changed stay so. See: %s", about, r.Hints.plain("status"))
 		return true, r.end(ctx)
 	case !unfinished:
 		r.progress.Stage("removing what an earlier command has left")
 		failure, ended := found.Failure, same && !r.DryRun && found.Phase == shared.Ended && found.Changed()
 		if err := r.end(ctx); err != nil {
 			return true, err
+		}
+		if ended && failure != "" && found.Kind == shared.Rollback {
+			return true, fmt.Errorf("%s\nThat was the end of %s. For another try, run:\n  %s", failure, about, r.restOfRollback())
 		}
 		if ended && failure != "" {
 			return true, fmt.Errorf("%s\nThat was the end of %s. Run it again for another try.", failure, about)
@@ -198,13 +224,14 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 	case undoes:
 		r.progress.Note("undoing %s", about)
 		r.result.Undone = found.Kind
-		if err := r.undoAll(ctx, errors.New("`kubecarry cluster rollback` was run")); err != nil {
+		if err := r.undoAll(ctx, errors.New("a rollback was asked for")); err != nil {
 			return true, err
 		}
 		r.collect(true)
-		if err := r.end(ctx); err != nil || !r.All {
+		if err := r.end(ctx); err != nil || !r.All && !r.stillRuns(r.Undo) {
 			return true, err
 		}
+		r.undone = r.result.Nodes
 		r.nodes, err = survey(ctx, r.client)
 		return false, err
 	}
@@ -212,21 +239,35 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 	return true, r.finish(ctx)
 }
 
+// stillRuns reports whether a revision may run somewhere, by the agents' last look.
+func (r *run) stillRuns(version swap.Version) bool {
+	for _, name := range r.names() {
+		for _, component := range swap.Components {
+			if image := r.running(name, component).Image; version.Patched() && (image == "" || swap.VersionOf(image) == version) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // finish takes a rollout from wherever it is to its end: every node changed, or every node back.
 func (r *run) finish(ctx context.Context) error {
 	failure := errors.New(r.plan.Failure)
 	if r.plan.Phase == shared.Rolling {
-		failure = r.roll(ctx)
+		failure = r.rollThroughOutages(ctx)
 	}
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(failure, errTakenOver):
 		return failure
+	case errors.Is(failure, errCutOff):
+		return fmt.Errorf("%w\nThe rollout is unfinished. %s", failure, r.Hints.wayOn(r.plan))
 	case failure == nil:
 		r.collect(false)
 		nodes := r.plan.Nodes
-		if err := r.end(ctx); err != nil {
+		if err := r.end(ctx, r.recordSwap); err != nil {
 			return fmt.Errorf("every node was changed and is healthy, but %w", err)
 		}
 		return r.awaitMirrors(ctx, nodes)
@@ -243,6 +284,16 @@ func (r *run) finish(ctx context.Context) error {
 	return errors.Join(fmt.Errorf("%s\n%s", failure.Error(), outcome), r.end(ctx))
 }
 
+func (r *run) recordSwap(state *shared.State) {
+	if r.plan.Kind != shared.Swap {
+		return
+	}
+	if state.Record.Swapped == nil {
+		state.Record.Swapped = map[string][]string{}
+	}
+	state.Record.Swapped[r.plan.Version] = r.result.Swapped
+}
+
 func (r *run) touched() (names []string) {
 	for _, n := range r.plan.Nodes {
 		if n.Touched {
@@ -257,12 +308,18 @@ func (r *run) collect(undone bool) {
 	r.result.AgentImage, r.result.Nodes = r.agentImage, []NodeResult{}
 	for _, n := range r.plan.Nodes {
 		result := NodeResult{Name: n.Name, Steps: []swap.Step{}}
+		if i := slices.IndexFunc(r.undone, func(u NodeResult) bool { return u.Name == n.Name }); i >= 0 {
+			result.Steps = append(result.Steps, r.undone[i].Steps...)
+		}
 		for _, step := range r.reports[n.Name].Steps {
 			if undone {
 				step = swap.Step{Change: swap.Reversed([]swap.Change{step.Change})[0], Changed: step.Changed && n.Touched, Manifest: step.Manifest}
 			}
 			if step.Changed && len(n.Changes) > 0 {
 				result.Steps = append(result.Steps, step)
+				if r.Kind == shared.Swap && !slices.Contains(r.result.Swapped, step.Component) {
+					r.result.Swapped = append(r.result.Swapped, step.Component)
+				}
 			}
 		}
 		r.result.Nodes = append(r.result.Nodes, result)
@@ -280,7 +337,6 @@ func (r *run) leave(ctx context.Context) {
 		}
 	case shared.Rolling, shared.Undoing:
 		_ = r.removePolicy(ctx) // it also ends by itself
-		r.progress.Note("the rollout is unfinished. A node in mid-change finishes or rolls back by itself. " +
-			"Run the same command to go on, or undo it: kubecarry cluster rollback")
+		r.progress.Note("the rollout is unfinished. A node in mid-change finishes or rolls back by itself. %s", r.Hints.wayOn(r.plan))
 	}
 }

@@ -50,7 +50,7 @@ type ComponentStatus struct {
 const renewalWait = 3 * time.Second
 
 // Look reads a cluster's status from its API, and changes nothing. What cannot be read is a problem.
-func Look(ctx context.Context, config *rest.Config) Status {
+func Look(ctx context.Context, config *rest.Config, hints Hints) Status {
 	s := Status{Nodes: []NodeStatus{}, Problems: []string{}}
 	client, err := shared.Connect(config)
 	var nodes []node
@@ -77,8 +77,13 @@ func Look(ctx context.Context, config *rest.Config) Status {
 		for _, n := range plan.Nodes {
 			states = append(states, fmt.Sprintf("%s is %s", n.Name, state.Reports[n.Name].State))
 		}
-		s.add(fmt.Errorf("`kubecarry cluster %s` by %s has been unfinished since %s: %s\nIf it no longer runs, run it again, or undo it: kubecarry cluster rollback",
-			plan.Command, plan.Operator, plan.Began.Format(time.RFC3339), strings.Join(states, ", ")))
+		caution := ""
+		if len(hints.Trust) == 0 {
+			hints.Trust = []string{"--agent-image=" + state.Record.AgentImage}
+			caution = "\nThat trusts the agents' image that the cluster has on record. Add --key to verify it."
+		}
+		s.add(fmt.Errorf("`%s` by %s has been unfinished since %s: %s\nIt may still be running. %s%s",
+			plan.Command, plan.Operator, plan.Began.Format(time.RFC3339), strings.Join(states, ", "), hints.wayOn(*plan), caution))
 	}
 	return s
 }
@@ -102,7 +107,7 @@ func (s *Status) describe(n node, record shared.Record, serverGone bool) NodeSta
 		c := ComponentStatus{Component: component, Image: m.Image(), Version: version.String(), Health: "healthy", Restarts: int(statusOf(m).RestartCount)}
 		err := checkPod(m)
 		if err == nil && serverGone && component == build.APIServer {
-			err = errors.New("it is not among the endpoints of the Service kubernetes")
+			err = errHasLeft
 		}
 		if notReady != nil { // what its kubelet last said may be long ago
 			c.Health = "unknown"

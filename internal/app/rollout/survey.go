@@ -136,10 +136,17 @@ func checkPod(m staticpod.Manifest) error {
 
 // checkNodes refuses a control plane that a rollout could not see whole.
 func (r *run) checkNodes(ctx context.Context) error {
+	if err := r.skipNodes(); err != nil {
+		return err
+	}
 	var problems []error
 	for _, n := range r.nodes {
 		if err := n.checkReady(); err != nil {
-			problems = append(problems, fmt.Errorf("%w\nNo agent can start there. If a swap broke that node, run `kubecarry node rollback` on it.", err))
+			err = fmt.Errorf("%w\nNo agent can start there. If a swap broke that node, run `kubecarry node rollback` on it.", err)
+			if r.Kind != shared.Swap {
+				err = fmt.Errorf("%w To go on without it, add --skip-node=%s.", err, n.Name)
+			}
+			problems = append(problems, err)
 		} else {
 			problems = append(problems, n.checkComponents())
 		}
@@ -147,7 +154,7 @@ func (r *run) checkNodes(ctx context.Context) error {
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
-	_, err := listServers(ctx, r.client, r.nodes)
+	_, err := listServers(ctx, r.client, slices.Concat(r.nodes, r.skipped))
 	return err
 }
 

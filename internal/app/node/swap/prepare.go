@@ -106,15 +106,21 @@ func (n Node) PrepareSet(ctx context.Context, request SetRequest) (Prepared, err
 	}}, err
 }
 
-// PrepareRollback is the first half of Rollback. Given a revision, it is about the components that run it, whichever swaps brought them.
+// PrepareRollback is the first half of Rollback. Given a revision, it is about those of the request's components, or of all,
+// that run it, whichever swaps brought them.
 func (n Node) PrepareRollback(ctx context.Context, request Rollback, only Version) (Prepared, error) {
-	if only.patched() {
+	if only.patched() && len(request.Components) == 0 {
 		request.Components = Components
 	}
 	steps, err := n.previewRollback(request)
 	steps = slices.DeleteFunc(steps, func(step Step) bool { return only.patched() && versionOf(step.From) != only })
 	if err == nil {
-		err = n.prepare(ctx, request.DryRun, func(s *session) error { return s.checkImages(ctx, steps, func(c Change) string { return c.To }) })
+		err = n.prepare(ctx, request.DryRun, func(s *session) error {
+			if err := s.checkImages(ctx, steps, func(c Change) string { return c.To }); err != nil && !request.Force {
+				return fmt.Errorf("%w\nLoad that image, or add --force.", err)
+			}
+			return nil
+		})
 	}
 	return Prepared{steps, func(ctx context.Context) ([]Step, error) { return n.PutBack(ctx, changesOf(steps)) }}, err
 }

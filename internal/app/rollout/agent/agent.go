@@ -64,6 +64,7 @@ type Agent struct {
 	sent    shared.Report
 	renewal metav1.MicroTime
 	renewed time.Time // when the Lease was last seen to change
+	failing time.Time // since when no API server has answered
 }
 
 // Run returns when the rollout has ended. If ctx ends in mid-change, the manifests are put back first.
@@ -103,6 +104,14 @@ func (a *Agent) step(ctx context.Context) (over bool) {
 		a.watchOperator(ctx)
 	}
 	now, idle := a.snapshot()
+	switch {
+	case err == nil, now.Busy:
+		a.failing = time.Time{}
+	case a.failing.IsZero():
+		a.failing = time.Now()
+	case time.Since(a.failing) >= shared.Outage:
+		a.update(func(r *shared.Report) { r.CutOff = true })
+	}
 	alone := min(time.Since(idle), time.Since(a.renewed))
 	switch {
 	case now.Busy:

@@ -106,10 +106,10 @@ const (
 )
 
 // Run does the work on each wave in turn, on up to limit clusters at once. After a failure it starts no other cluster,
-// and lets those that have begun come to their end.
-func Run[T any](ctx context.Context, waves Waves, limit int, work func(context string) (T, error)) (outcomes []Outcome[T], ok bool) {
+// unless it is to go on, and lets those that have begun come to their end.
+func Run[T any](ctx context.Context, waves Waves, limit int, goOn bool, work func(context string) (T, error)) (outcomes []Outcome[T], ok bool) {
 	outcomes = make([]Outcome[T], len(waves.Contexts()))
-	var stopped atomic.Bool
+	var failed atomic.Bool
 	next := 0
 	for i, wave := range waves {
 		var group errgroup.Group
@@ -118,14 +118,12 @@ func Run[T any](ctx context.Context, waves Waves, limit int, work func(context s
 			outcome := &outcomes[next]
 			*outcome, next = Outcome[T]{Context: name, Wave: i + 1, State: NotStarted}, next+1
 			group.Go(func() error {
-				if ctx.Err() != nil {
-					stopped.Store(true)
-				}
-				if stopped.Load() {
+				if ctx.Err() != nil || failed.Load() && !goOn {
+					failed.Store(true)
 					return nil
 				}
 				if result, err := work(name); err != nil {
-					stopped.Store(true)
+					failed.Store(true)
 					outcome.State, outcome.Error = Failed, err.Error()
 				} else {
 					outcome.State, outcome.Result = Done, &result
@@ -135,5 +133,5 @@ func Run[T any](ctx context.Context, waves Waves, limit int, work func(context s
 		}
 		_ = group.Wait() // each failure is in its outcome
 	}
-	return outcomes, !stopped.Load()
+	return outcomes, !failed.Load()
 }

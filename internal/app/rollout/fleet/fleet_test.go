@@ -33,7 +33,7 @@ func TestRead(t *testing.T) {
 }
 
 func TestAFailureStopsTheRestOfItsWaveToo(t *testing.T) {
-	outcomes, ok := Run(t.Context(), Waves{{"a"}, {"b", "c", "d"}, {"e"}}, 1, func(name string) (string, error) {
+	outcomes, ok := Run(t.Context(), Waves{{"a"}, {"b", "c", "d"}, {"e"}}, 1, false, func(name string) (string, error) {
 		return name, map[string]error{"c": errors.New("broken")}[name]
 	})
 	var states []string

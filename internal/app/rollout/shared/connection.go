@@ -17,6 +17,9 @@ const (
 	// RequestTimeout bounds each request, so that a server that hangs is soon left for another.
 	RequestTimeout = 10 * time.Second
 
+	// Outage is how long requests must fail, one after another, for the API to count as out of reach.
+	Outage = 5 * time.Second
+
 	// serverName is in every API server's certificate, whichever address it has.
 	serverName = "kubernetes.default.svc"
 )
@@ -29,6 +32,8 @@ type Connection struct {
 	mu      sync.Mutex
 	servers []server
 	current int
+	failing time.Time // since when every request has failed
+	outage  time.Time
 }
 
 type server struct {
@@ -90,6 +95,7 @@ func (c *Connection) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.URL.Host, request.Host = to.address, ""
 	}
 	response, err := to.RoundTrip(request)
+	c.note(err == nil && response.StatusCode < http.StatusBadGateway) // from there up, a proxy may have answered
 	// An API server that has just started refuses everyone until it has read the roles.
 	if err != nil || response.StatusCode >= http.StatusInternalServerError ||
 		slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, response.StatusCode) {
@@ -100,6 +106,26 @@ func (c *Connection) RoundTrip(request *http.Request) (*http.Response, error) {
 		c.mu.Unlock()
 	}
 	return response, err
+}
+
+func (c *Connection) note(answered bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.failing.IsZero() && time.Since(c.failing) >= Outage {
+		c.outage = time.Now()
+	}
+	if answered {
+		c.failing = time.Time{}
+	} else if c.failing.IsZero() {
+		c.failing = time.Now()
+	}
+}
+
+// LastOutage is the last moment of an Outage, or the zero time.
+func (c *Connection) LastOutage() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.outage
 }
 
 // Sleep waits, unless ctx ends first.

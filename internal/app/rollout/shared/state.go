@@ -62,7 +62,8 @@ type Plan struct {
 
 	Version    string   `json:"version,omitempty"` // of a swap
 	Components []string `json:"components,omitempty"`
-	Nodes      []Node   `json:"nodes"` // in the order in which they change
+	Nodes      []Node   `json:"nodes"`             // in the order in which they change
+	Skipped    []string `json:"skipped,omitempty"` // nodes that are left out
 
 	// Each agent answers a new Question with a new look at its node, so no clock is needed to tell a fresh report.
 	Question    int     `json:"question"`
@@ -135,6 +136,8 @@ type Report struct {
 	Notes []string `json:"notes,omitempty"`
 	Beat  int64    `json:"beat"` // changes every few seconds
 	Look  Look     `json:"look"`
+
+	CutOff bool `json:"cutOff,omitempty"` // it has had an Outage, other than while it changed its own node
 }
 
 // Look is an answer to a Question.
@@ -156,6 +159,9 @@ type Requests struct {
 type Record struct {
 	AgentImage string           `json:"agentImage,omitempty"`
 	Images     map[string]Image `json:"images,omitempty"` // by digest
+
+	// Swapped has the components that the last finished swap to a version has changed, for its way back.
+	Swapped map[string][]string `json:"swapped,omitempty"`
 }
 
 // Image is what a verified image carries.
