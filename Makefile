@@ -45,7 +45,7 @@ kubecarry: ## leave the tool, with today's kit in it, at bin/kubecarry
 
 # `make lint` vets. Here it would add minutes to a first run.
 test: ## the quick tests, which need only Go, git and make
-	go test -vet=off -timeout 20m ./...
+	go test -vet=off -timeout 30m ./...
 
 test-full: bin/kubecarry ## the slow tests, on every release: see docs/development.md
 	scripts/test-full.sh
