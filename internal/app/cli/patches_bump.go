@@ -101,7 +101,7 @@ func printBumped(w io.Writer, k kit.Kit, bumped kit.Bumped) {
 		fmt.Fprintf(w, "\nThese compile with the bumps: %s.\n", strings.Join(bumped.Compiled, ", "))
 	}
 	if len(bumped.Remaining) > 0 {
-		fmt.Fprintln(w, "\nThese stay as they were:")
+		fmt.Fprintln(w, "\nThese could not be fixed:")
 	}
 	for _, left := range bumped.Remaining {
 		fmt.Fprintf(w, "  %s, in %s of %s: %s\n", left.Module, left.Source, left.Release, escape.Line(left.Reason))
