@@ -120,9 +120,7 @@ func Run[T any](ctx context.Context, waves Waves, limit int, goOn bool, work fun
 			group.Go(func() error {
 				if ctx.Err() != nil || failed.Load() && !goOn {
 					failed.Store(true)
-					return nil
-				}
-				if result, err := work(name); err != nil {
+				} else if result, err := work(name); err != nil {
 					failed.Store(true)
 					outcome.State, outcome.Error = Failed, err.Error()
 				} else {
