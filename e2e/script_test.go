@@ -47,6 +47,7 @@ func runScripts(t *testing.T, dir string, env []string) {
 		Setup: func(e *testscript.Env) error {
 			vars, err := world.enter(e.WorkDir)
 			e.Vars = append(append(e.Vars, vars...), env...)
+			e.Setenv("TUF_MIRROR", "http://127.0.0.1:1") // or cosign v2 asks a public host for its trust root
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
