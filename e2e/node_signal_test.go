@@ -155,7 +155,11 @@ func TestAKilledSwapGivesWayToAnotherOrToAnUpgrade(t *testing.T) {
 		cmd, _, release := v.waiting()
 		must(t, cmd.Process.Kill())
 		_ = cmd.Wait()
+		// An old container that is being stopped still answers, and would exit in the middle of the next command.
+		var old *fakeContainer
+		v.node.with(func() { old = v.node.last("kube-apiserver") })
 		release()
+		v.awaitNode(func() bool { return v.node.last("kube-apiserver") != old })
 		return v
 	}
 	v := killed()
