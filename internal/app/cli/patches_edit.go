@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -17,6 +18,12 @@ func patchesEditCommand() *cobra.Command {
 		Short: "Open a work tree with one commit for each patch, stopped at the first conflict or at PATCH",
 		Args:  cobra.MaximumNArgs(1),
 	}
+	opensTree(cmd, func(arg string) (string, error) { return arg, nil }, (*kit.Session).Edit)
+	return cmd
+}
+
+// opensTree makes cmd open a work tree. patchOf reads its argument, which is empty if there is none.
+func opensTree(cmd *cobra.Command, patchOf func(arg string) (string, error), open func(*kit.Session, context.Context, kit.Editing) (kit.Opened, error)) {
 	name, source, output := releaseFlag(cmd), sourceFlag(cmd), outputFlag(cmd)
 	discard := cmd.Flags().Bool("discard", false, "give up the edits that are not saved, and start again")
 
@@ -28,17 +35,19 @@ func patchesEditCommand() *cobra.Command {
 		if err := findSource(k, source, false); err != nil {
 			return err
 		}
-		what := kit.Editing{Source: *source, Patch: strings.Join(args, ""), Discard: *discard}
+		what := kit.Editing{Source: *source, Discard: *discard}
+		if what.Patch, err = patchOf(strings.Join(args, "")); err != nil {
+			return err
+		}
 		if what.Release, err = oneRelease(cmd, k, *name); err != nil {
 			return err
 		}
-		opened, err := withSession(cmd, k, func(w *kit.Session) (kit.Opened, error) { return w.Edit(cmd.Context(), what) })
+		opened, err := withSession(cmd, k, func(w *kit.Session) (kit.Opened, error) { return open(w, cmd.Context(), what) })
 		if err != nil {
 			return err
 		}
 		return output.print(cmd, opened, func(w io.Writer) { printOpened(w, k, opened) })
 	}
-	return cmd
 }
 
 // oneRelease finds the named release. A kit that has only one needs no name.

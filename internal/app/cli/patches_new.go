@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,30 +15,7 @@ func patchesNewCommand() *cobra.Command {
 		Short: "Open a work tree for a new patch, with a template for its message",
 		Args:  one("a name for the patch, such as job-ttl"),
 	}
-	name, source, output := releaseFlag(cmd), sourceFlag(cmd), outputFlag(cmd)
-	discard := cmd.Flags().Bool("discard", false, "give up the edits that are not saved, and start again")
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		k, err := ownKit(cmd)
-		if err != nil {
-			return err
-		}
-		if err := findSource(k, source, false); err != nil {
-			return err
-		}
-		what := kit.Editing{Source: *source, Discard: *discard}
-		if what.Patch, err = patchName(args[0]); err != nil {
-			return err
-		}
-		if what.Release, err = oneRelease(cmd, k, *name); err != nil {
-			return err
-		}
-		opened, err := withSession(cmd, k, func(w *kit.Session) (kit.Opened, error) { return w.Start(cmd.Context(), what) })
-		if err != nil {
-			return err
-		}
-		return output.print(cmd, opened, func(w io.Writer) { printOpened(w, k, opened) })
-	}
+	opensTree(cmd, patchName, (*kit.Session).Start)
 	return cmd
 }
 
