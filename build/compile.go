@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubecarry/kubecarry/internal/progress"
 	"github.com/kubecarry/kubecarry/internal/stage/build/compile"
+	"github.com/kubecarry/kubecarry/internal/stage/build/uses"
 	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/upstream"
 )
@@ -17,6 +18,7 @@ type Binary struct {
 	Platform  Platform
 	Path      string
 	Tree      patches.Applied
+	Stamp     string // the commit that it reports, if that is not the tree's: see CompileEach
 }
 
 // Compile builds components of the tree's source, which will report version.
@@ -46,7 +48,7 @@ func Compile(ctx context.Context, tree patches.Applied, components []Component, 
 		if err != nil {
 			return nil, err
 		}
-		binaries = append(binaries, Binary{c, platform, filepath.Join(dir, c.Name), tree})
+		binaries = append(binaries, Binary{Component: c, Platform: platform, Path: filepath.Join(dir, c.Name), Tree: tree})
 	}
 	return binaries, nil
 }
@@ -59,6 +61,13 @@ func CompileRunner(ctx context.Context, tree patches.Applied, platform Platform)
 		Arch:     platform.Arch(),
 		Flags:    []string{"-buildvcs=false", "-ldflags=" + Strip},
 		Packages: []string{compile.RunnerPackage},
+	}
+	if len(tree.Series) > 0 { // few patches change it
+		inputs, err := inputsOf(ctx, tree, platform, uses.Runner)
+		if err != nil {
+			return Binary{}, err
+		}
+		job.Inputs = inputs[0]
 	}
 	dir, err := job.Into(ctx, "runner", nil)
 	return Binary{Platform: platform, Path: filepath.Join(dir, path.Base(compile.RunnerPackage)), Tree: tree}, err

@@ -34,6 +34,7 @@ type lock struct {
 	Toolchain string       `yaml:"toolchain"`
 	Stock     string       `yaml:"stockToolchain"`
 	TimeZones string       `yaml:"timeZones"`
+	Stamps    bool         `yaml:"componentStamps"`
 	Sources   []lockSource `yaml:"sources"`
 }
 
@@ -89,6 +90,7 @@ func (l lock) release(name string) (Release, error) {
 		return Release{}, fmt.Errorf("stockToolchain %q is not a Go version such as go1.26.8", l.Stock)
 	}
 	r := Release{Name: name, Revision: revision, Toolchain: l.Toolchain, StockToolchain: l.Stock, TimeZones: strings.ToLower(l.TimeZones), described: l.Format > 1}
+	r.ComponentStamps = l.Stamps
 	for _, s := range l.Sources {
 		source := Source{Name: s.Name, Module: s.Module, Description: s.Description}
 		switch {
@@ -147,12 +149,16 @@ func (r Release) Lock(folder fs.FS) (name string, text []byte, err error) {
 	set(top, "label", "!!str", r.Revision.Label())
 	set(top, "revision", "!!int", r.Revision.count())
 	set(top, "toolchain", "!!str", r.Toolchain)
-	for _, optional := range [][2]string{{"stockToolchain", r.StockToolchain}, {"timeZones", r.TimeZones}} {
-		key, value := optional[0], optional[1]
+	for _, optional := range [][3]string{
+		{"stockToolchain", "!!str", r.StockToolchain},
+		{"componentStamps", "!!bool", strconv.FormatBool(r.ComponentStamps)},
+		{"timeZones", "!!str", r.TimeZones},
+	} {
+		key, tag, value := optional[0], optional[1], optional[2]
 		if at := find(top, "sources"); at >= 0 && find(top, key) < 0 {
 			top.Content = slices.Insert(top.Content, at, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, &yaml.Node{})
 		}
-		if set(top, key, "!!str", value); value == "" {
+		if set(top, key, tag, value); value == "" || value == "false" {
 			top.Content = slices.Delete(top.Content, find(top, key), find(top, key)+2)
 		}
 	}

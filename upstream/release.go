@@ -26,6 +26,8 @@ type Release struct {
 	TimeZones string   `json:"timeZones,omitempty"` // the release of IANA's database that images get, if any
 	Sources   []Source `json:"sources"`             // Kubernetes first
 
+	// ComponentStamps has each component stamped from its own inputs, and not with the commit of its whole tree.
+	ComponentStamps bool `json:"componentStamps,omitempty"`
 	// StockToolchain, if set, is the Go that stock is built with. Then the comparisons check the change of Go too.
 	StockToolchain string `json:"stockToolchain,omitempty"`
 	// SourceRevisions stand in for Revision, by source, so that another source's patches can change without the control plane's tags.

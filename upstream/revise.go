@@ -54,10 +54,10 @@ func (r Release) With(source Source) Release {
 	return r
 }
 
-// WithTimeZones gives other time zone data to a release whose Kubernetes has just moved. That changes the images of
-// its other sources too, so each of them goes to its next revision.
-func (r Release) WithTimeZones(version string) Release {
-	if r.TimeZones == version {
+// Renewed gives this time zone data, and component stamps, to a release whose Kubernetes has just moved. If that is a
+// change, it changes the images of its other sources too, so each of them goes to its next revision.
+func (r Release) Renewed(timeZones string) Release {
+	if r.TimeZones == timeZones && r.ComponentStamps {
 		return r
 	}
 	raised := map[string]Revision{}
@@ -66,7 +66,7 @@ func (r Release) WithTimeZones(version string) Release {
 		count, _ := strconv.Atoi(last.count()) // it has been checked
 		raised[other.Name] = Revision(last.Label() + "." + strconv.Itoa(count+1))
 	}
-	r.TimeZones, r.SourceRevisions = version, raised
+	r.TimeZones, r.ComponentStamps, r.SourceRevisions = timeZones, true, raised
 	return r
 }
 

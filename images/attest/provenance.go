@@ -37,6 +37,8 @@ type Recipe struct {
 	Base         string            `json:"base,omitempty"`
 	TimeZones    string            `json:"timeZones,omitempty"` // the release of IANA's database in the images; none with Base
 
+	ComponentStamps bool `json:"componentStamps,omitempty"` // each binary reports a commit of its own: see Inputs.Stamps
+
 	SourceRevisions map[string]upstream.Revision `json:"sourceRevisions,omitempty"` // in place of Revision, by source
 }
 
@@ -104,11 +106,20 @@ type Inputs struct {
 
 	// Components are as the lock described them. See Component.
 	Components []Component `json:"components,omitempty"`
+	// Stamps are the commits that the binaries report, if the recipe has ComponentStamps. If not, they report their source's.
+	Stamps []Stamp `json:"stamps,omitempty"`
 	// Applied are all the patches of an image's work tree, in order. Nil stands for Patches.
 	// As read from provenance, each has only its name, file and hash.
 	Applied []patches.Patch `json:"-"`
 
 	Builder Builder `json:"builder,omitzero"` // only in provenance
+}
+
+// Stamp is the commit that one binary reports. It changes only with what that binary is compiled from.
+type Stamp struct {
+	Component string         `json:"component"`
+	Platform  build.Platform `json:"platform"`
+	Commit    string         `json:"commit"`
 }
 
 // Builder says where a build ran, and from what. It changes no digest. Any part of it may be unknown.
@@ -134,12 +145,13 @@ type internalParameters struct {
 	Patches []patches.Patch `json:"patches"`
 
 	Components []Component `json:"components,omitempty"`
+	Stamps     []Stamp     `json:"stamps,omitempty"`
 }
 
 // Provenance states how the image was made.
 func Provenance(image Image, in Inputs) (Statement, error) {
 	external, err1 := toStruct(externalParameters{image.Component, in.Recipe})
-	internal, err2 := toStruct(internalParameters{in.Kit, in.Sources, in.Patches, in.Components})
+	internal, err2 := toStruct(internalParameters{in.Kit, in.Sources, in.Patches, in.Components, in.Stamps})
 	if err := errors.Join(err1, err2); err != nil {
 		return Statement{}, err
 	}
@@ -223,6 +235,7 @@ func (s Statement) Inputs() (Inputs, error) {
 		Patches: definition.InternalParameters.Patches,
 
 		Components: definition.InternalParameters.Components,
+		Stamps:     definition.InternalParameters.Stamps,
 		Builder:    builder,
 	}, nil
 }

@@ -19,6 +19,9 @@ import (
 // Regular is the mode of a file that is neither executable nor a link.
 const Regular = "100644"
 
+// Link is the mode of a symbolic link.
+const Link = "120000"
+
 // File is a file as git stores it. A nil *File is one that does not exist.
 type File struct {
 	Mode string

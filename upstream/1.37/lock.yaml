@@ -3,6 +3,7 @@ label: carry
 revision: 2
 toolchain: go1.27.3
 timeZones: 2026f
+componentStamps: true
 stockToolchain: go1.26.8
 sources:
   - name: kubernetes

@@ -76,7 +76,7 @@ func (k Kit) Copy(ctx context.Context, n New) (New, error) {
 		if err != nil {
 			return n, err
 		}
-		release.TimeZones = max(release.TimeZones, images.TimeZones)
+		release.TimeZones, release.ComponentStamps = max(release.TimeZones, images.TimeZones), true
 		n.Releases, n.Label = append(n.Releases, release), release.Revision.Label()
 		if err := d.pin(k.Upstream, release, release.Sources...); err != nil {
 			return n, err

@@ -62,8 +62,8 @@ func (w *Session) Pin(ctx context.Context, move Move) (Pinned, error) {
 	pinned := Pinned{Release: release.Name, Source: move.Source, To: move.Version, Revision: cmp.Or(release.SourceRevisions[move.Source], release.Revision)}
 	if i := slices.IndexFunc(d.releases, func(r upstream.Release) bool { return r.Name == release.Name }); i >= 0 {
 		old, _ := d.releases[i].Source(move.Source)
-		if d.releases[i].TimeZones != release.TimeZones && len(release.Sources) > 1 {
-			w.Progress.Note("the images get the time zone data %s, so the revision of each other source goes up by one", release.TimeZones)
+		if was := d.releases[i]; (was.TimeZones != release.TimeZones || was.ComponentStamps != release.ComponentStamps) && len(release.Sources) > 1 {
+			w.Progress.Note("the images get the time zone data %s and a stamp for each component, so the revision of each other source goes up by one", release.TimeZones)
 		}
 		pinned.From, d.releases[i] = old.Version, release
 	} else {
@@ -163,7 +163,7 @@ func (w *Session) prepare(ctx context.Context, releases []upstream.Release, move
 	}
 	// Only a version that has had no tag yet may get other data without a new revision. A newer kubecarry's data stays.
 	if move.Source == upstream.Kubernetes && semver.Compare(source.Version, old.Version) > 0 {
-		release = release.WithTimeZones(max(release.TimeZones, images.TimeZones))
+		release = release.Renewed(max(release.TimeZones, images.TimeZones))
 	}
 	if to, err = w.targetOf(release, move.Source); err != nil {
 		return nil, nil, nil, err

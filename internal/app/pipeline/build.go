@@ -260,6 +260,11 @@ func (w *workspace) inputs(components ...build.Component) attest.Inputs {
 		tree := slices.IndexFunc(w.trees, func(t patches.Applied) bool { return t.Source.Name == source.Name })
 		in.Sources[i].Commit = w.trees[tree].Commit
 	}
+	for _, stamp := range w.stamps {
+		if slices.ContainsFunc(components, func(c build.Component) bool { return c.Name == stamp.Component }) {
+			in.Stamps = append(in.Stamps, stamp)
+		}
+	}
 	in.Patches = slices.DeleteFunc(in.Patches, func(p patches.Patch) bool { // it is upstream
 		return !slices.ContainsFunc(w.trees, func(t patches.Applied) bool { return t.Series.Index(p.Name) >= 0 })
 	})

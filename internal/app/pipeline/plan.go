@@ -58,7 +58,7 @@ func (k Kit) Choose(release upstream.Release, names, clouds []string) ([]build.C
 func (k Kit) Plan(release upstream.Release, recipe attest.Recipe, components []build.Component) (Plan, error) {
 	if recipe.Stock {
 		recipe = recipe.WithRevision("")
-		recipe.PlainVersion = false
+		recipe.PlainVersion, recipe.ComponentStamps = false, false
 	}
 	if recipe.Base != "" {
 		recipe.TimeZones = ""
@@ -186,6 +186,7 @@ func DefaultRecipe(release upstream.Release) attest.Recipe {
 		TimeZones: release.TimeZones,
 		Platforms: []build.Platform{build.Host},
 
+		ComponentStamps: release.ComponentStamps,
 		SourceRevisions: release.SourceRevisions,
 	}
 }

@@ -115,7 +115,7 @@ func differences(theirs, ours attest.Inputs) (notes []string) {
 	if len(theirs.Components) > 0 && !reflect.DeepEqual(theirs.Components, ours.Components) {
 		notes = append(notes, fmt.Sprintf("the kit differs: its lock describes %s in another way", ours.Components[0].Name))
 	}
-	theirs.Patches = theirs.Applied // each is in the commit that the binary reports
+	theirs.Patches = theirs.Applied // also those that change only other components
 	before := len(notes)
 	for _, p := range ours.Patches {
 		switch i := slices.IndexFunc(theirs.Patches, func(q patches.Patch) bool { return q.Name == p.Name }); {

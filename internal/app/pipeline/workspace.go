@@ -53,6 +53,7 @@ type workspace struct {
 	plan    Plan
 	trees   []patches.Applied
 	carried map[string][]patches.Patch // by component, after findCarried
+	stamps  []attest.Stamp             // after pack
 	builder attest.Builder             // while the result is written
 }
 
@@ -188,7 +189,11 @@ func (w *workspace) compile(ctx context.Context, platform build.Platform) (all [
 		if recipe.PlainVersion {
 			reported = tree.Source.Version
 		}
-		compiled, err := build.Compile(ctx, tree, own, platform, reported, w.Progress)
+		compile := build.Compile
+		if recipe.ComponentStamps {
+			compile = build.CompileEach
+		}
+		compiled, err := compile(ctx, tree, own, platform, reported, w.Progress)
 		if err != nil {
 			return nil, err
 		}
@@ -201,6 +206,9 @@ func (w *workspace) compile(ctx context.Context, platform build.Platform) (all [
 	}
 	for _, shared.Binary = range binaries {
 		all = append(all, shared)
+		if binary := shared.Binary; binary.Stamp != "" {
+			w.stamps = append(w.stamps, attest.Stamp{Component: binary.Component.Name, Platform: platform, Commit: binary.Stamp})
+		}
 	}
 	return all, nil
 }

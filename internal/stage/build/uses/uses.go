@@ -31,12 +31,17 @@ type Uses struct {
 	Modules    map[string]uint
 	Embedded   map[string]uint // by file
 	Ignored    map[string]bool // files of those folders that build constraints leave out
+	Files      map[string]uint // all that the go command reads to compile them
+	Profiles   map[string]uint // files that it reads if they are there
+	Settings   map[string]uint // what it takes from go.mod, go.work and vendor/modules.txt, as lines of text
 }
 
 // Find asks the go command. The last answer is kept beside the tree.
 func Find(ctx context.Context, tree patches.Applied, arch string) (Uses, error) {
 	u := Uses{Folders: map[string]uint{}, Modules: map[string]uint{}, Embedded: map[string]uint{}, Ignored: map[string]bool{}}
-	args := append([]string{"list", "-e", "-deps", "-buildvcs=false", "-json=ImportPath,Dir,Imports,Module,EmbedFiles,IgnoredGoFiles"}, compile.FlagsFor(tree.Tree)...)
+	u.Files, u.Profiles, u.Settings = map[string]uint{}, map[string]uint{}, map[string]uint{}
+	const fields = "ImportPath,Name,Dir,Imports,Module,DefaultGODEBUG,GoFiles,SFiles,HFiles,SysoFiles,EmbedFiles,IgnoredGoFiles"
+	args := append([]string{"list", "-e", "-deps", "-buildvcs=false", "-json=" + fields}, compile.FlagsFor(tree.Tree)...)
 	for _, c := range tree.Source.Describe().Components {
 		u.Components, args = append(u.Components, c.Name), append(args, path.Join(tree.Source.Module, c.Package))
 	}
@@ -44,7 +49,7 @@ func Find(ctx context.Context, tree patches.Applied, arch string) (Uses, error) 
 		args = append(args, compile.RunnerPackage)
 	}
 	kept := tree.Scratch("uses-" + arch + ".json")
-	u.Key = fmt.Sprint("format 4 ", tree.Stock, outline(tree.Steps), args, u.Components)
+	u.Key = fmt.Sprint("format 5 ", tree.Stock, outline(tree.Steps), args, u.Components)
 	var last Uses
 	if text, err := os.ReadFile(kept); err == nil && json.Unmarshal(text, &last) == nil && last.Key == u.Key {
 		return last, nil
@@ -66,12 +71,18 @@ func Find(ctx context.Context, tree patches.Applied, arch string) (Uses, error) 
 	return u, renameio.WriteFile(kept, text, 0o666)
 }
 
-func (u *Uses) read(list []byte, tree *upstream.Tree) error {
-	type listed struct {
-		ImportPath, Dir                     string
-		Imports, EmbedFiles, IgnoredGoFiles []string
-		Module                              struct{ Path string }
+// listed is a package as go list describes it.
+type listed struct {
+	ImportPath, Name, Dir, DefaultGODEBUG string
+	Imports, EmbedFiles, IgnoredGoFiles   []string
+	GoFiles, SFiles, HFiles, SysoFiles    []string
+	Module                                struct {
+		Path, Version, GoVersion string
+		Replace                  struct{ Path, Version string }
 	}
+}
+
+func (u *Uses) read(list []byte, tree *upstream.Tree) error {
 	var all []listed
 	for decoder := json.NewDecoder(bytes.NewReader(list)); decoder.More(); {
 		var pkg listed
@@ -99,6 +110,7 @@ func (u *Uses) read(list []byte, tree *upstream.Tree) error {
 		}
 		u.Folders[dir] = by
 		u.Modules[pkg.Module.Path] |= by
+		u.addInputs(pkg, dir, by)
 		for _, name := range pkg.EmbedFiles {
 			u.Embedded[path.Join(dir, name)] |= by
 		}

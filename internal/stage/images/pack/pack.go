@@ -89,7 +89,7 @@ func (c Contents) config(version string) *v1.ConfigFile {
 		LabelVersion:                        version,
 		"org.opencontainers.image.created":  tree.Source.Date.Format(time.RFC3339),
 		"org.opencontainers.image.licenses": tree.Source.Describe().Licence,
-		"org.opencontainers.image.revision": tree.Commit,
+		"org.opencontainers.image.revision": cmp.Or(c.Binary.Stamp, tree.Commit),
 		"org.opencontainers.image.source":   tree.Source.Describe().Repository,
 	}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
