@@ -45,6 +45,15 @@ type download struct{ Path, Version, Dir, Info, GoMod, Sum, GoModSum, Error stri
 
 // fetch brings modules into the module cache, and checks those that have a hash in pins, which lock names.
 func fetch(ctx context.Context, tool gotool.Go, modules []module.Version, pins Hashes, lock string) (map[module.Version]download, error) {
+	fetched, err := downloadAll(ctx, tool, modules, pins, lock)
+	if err != nil {
+		return nil, err
+	}
+	return fetched, checkFiles(fetched, pins, lock)
+}
+
+// downloadAll is fetch for a caller that calls checkFiles itself.
+func downloadAll(ctx context.Context, tool gotool.Go, modules []module.Version, pins Hashes, lock string) (map[module.Version]download, error) {
 	fetched := map[module.Version]download{}
 	if len(modules) == 0 {
 		return fetched, nil
@@ -82,7 +91,7 @@ func fetch(ctx context.Context, tool gotool.Go, modules []module.Version, pins H
 		fetched[module.Version{Path: m.Path, Version: m.Version}] = m
 	}
 	if failure == nil {
-		return fetched, checkFiles(fetched, pins, lock)
+		return fetched, nil
 	}
 	return nil, explain(failure, lock)
 }

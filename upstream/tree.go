@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/modfile"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kubecarry/kubecarry/internal/disk"
 	"github.com/kubecarry/kubecarry/internal/git"
@@ -64,13 +65,20 @@ func Checkout(ctx context.Context, source Source, tool Toolchain, cache string, 
 func create(ctx context.Context, tool gotool.Go, source Source, dir string, report progress.Func) error {
 	modules := source.sums.Modules()
 	report.Stage("fetching %s %s and checking %d modules", source.Name, source.Version, len(modules))
-	fetched, err := fetch(ctx, tool, modules, source.sums, source.sumFile)
+	fetched, err := downloadAll(ctx, tool, modules, source.sums, source.sumFile)
 	if err != nil {
 		return fmt.Errorf("fetching %s: %w", source.root(), err)
 	}
 	report.Stage("making the work tree of %s %s", source.Name, source.Version)
 	repo := git.Repo{Dir: filepath.Join(dir, "src"), Date: source.Date}
-	if _, err := layOut(ctx, tool, source, fetched, repo.Dir); err != nil {
+	// The check takes a core that the rest would leave idle. A tree that fails it is never moved into place.
+	var check errgroup.Group
+	check.Go(func() error { return checkFiles(fetched, source.sums, source.sumFile) })
+	_, err = layOut(ctx, tool, source, fetched, repo.Dir)
+	if err := check.Wait(); err != nil {
+		return fmt.Errorf("fetching %s: %w", source.root(), err)
+	}
+	if err != nil {
 		return err
 	}
 	if modules, err = vendoredModules(repo.Dir); err != nil {

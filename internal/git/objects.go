@@ -96,7 +96,12 @@ func (r Repo) Read(ctx context.Context, entries map[string]Entry) (Files, error)
 
 // Changes gives the files in which to differs from from.
 func (r Repo) Changes(ctx context.Context, from, to string) (Files, error) {
-	out, err := r.Output(ctx, nil, "diff-tree", "-r", "-z", from, to)
+	return r.ChangesIn(ctx, from, to, ":/")
+}
+
+// ChangesIn is Changes for the files that git's pathspec matches.
+func (r Repo) ChangesIn(ctx context.Context, from, to, pathspec string) (Files, error) {
+	out, err := r.Output(ctx, nil, "diff-tree", "-r", "-z", from, to, "--", pathspec)
 	if err != nil {
 		return nil, err
 	}

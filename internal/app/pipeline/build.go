@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -214,6 +215,9 @@ func (w *workspace) write(ctx context.Context, dir string, all []packed, key sig
 	signed := make([]images.Signed, len(all))
 	var group errgroup.Group
 	for i, p := range all {
+		for _, contents := range p.contents {
+			group.Go(func() error { return copyProgram(contents.Binary.Path, release.BinDir(contents.Binary.Platform)) })
+		}
 		if p.index != nil {
 			group.Go(func() (err error) {
 				if signed[i], err = w.sign(ctx, p, key); err != nil {
@@ -228,13 +232,10 @@ func (w *workspace) write(ctx context.Context, dir string, all []packed, key sig
 	}
 	for i, p := range all {
 		for _, contents := range p.contents {
-			binary := contents.Binary
-			err := copyProgram(binary.Path, release.BinDir(binary.Platform))
-			if err == nil && p.component.RunsOnHost() {
-				err = release.AddHostBinary(binary)
-			}
-			if err != nil {
-				return err
+			if p.component.RunsOnHost() {
+				if err := release.AddHostBinary(contents.Binary); err != nil {
+					return err
+				}
 			}
 		}
 		if p.index != nil {
@@ -299,12 +300,18 @@ func (w *workspace) sign(ctx context.Context, p packed, key sign.Key) (images.Si
 }
 
 func copyProgram(path, dir string) error {
-	content, err := os.ReadFile(path)
+	from, err := os.Open(path)
 	if err != nil {
 		return err
 	}
+	defer from.Close()
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, filepath.Base(path)), content, 0o777)
+	to, err := os.OpenFile(filepath.Join(dir, filepath.Base(path)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o777)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
 }

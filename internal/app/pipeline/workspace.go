@@ -205,6 +205,7 @@ func (w *workspace) compile(ctx context.Context, platform build.Platform) (all [
 		}
 	}
 	for _, shared.Binary = range binaries {
+		shared.Keep = shared.Binary.Path + ".layer"
 		all = append(all, shared)
 		if binary := shared.Binary; binary.Stamp != "" {
 			w.stamps = append(w.stamps, attest.Stamp{Component: binary.Component.Name, Platform: platform, Commit: binary.Stamp})

@@ -1,16 +1,13 @@
 package uses
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"go/parser"
-	"go/token"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/kubecarry/kubecarry/internal/git"
+	"github.com/kubecarry/kubecarry/internal/gofile"
 	"github.com/kubecarry/kubecarry/patches"
 )
 
@@ -44,15 +41,5 @@ func listedPart(name string, f *git.File) string {
 	case path.Ext(name) != ".go":
 		return f.Mode // a pattern may embed it
 	}
-	file, err := parser.ParseFile(token.NewFileSet(), "", f.Data, parser.ImportsOnly|parser.SkipObjectResolution)
-	if err != nil {
-		return f.Mode + string(f.Data)
-	}
-	part := slices.Clone(f.Data[:file.End()-file.FileStart]) // build constraints, the package clause and the imports
-	for line := range bytes.Lines(f.Data) {
-		if bytes.Contains(line, []byte("//go:embed")) {
-			part = append(part, line...)
-		}
-	}
-	return f.Mode + string(part)
+	return f.Mode + string(gofile.Outline(f.Data))
 }

@@ -46,10 +46,18 @@ func (l *layer) Compressed() (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(l.compressed)), nil
 }
 
-// newLayer uses a pinned compressor: the standard library's output changes with the Go that compiled kubecarry.
 func newLayer(entries files) (v1.Layer, error) {
+	l, err := compress(entries)
+	if err != nil {
+		return nil, err
+	}
+	return partial.CompressedToLayer(l)
+}
+
+// compress uses a pinned compressor: the standard library's output changes with the Go that compiled kubecarry.
+func compress(entries files) (*layer, error) {
 	var compressed bytes.Buffer
-	zip, err := gzip.NewWriterLevel(&compressed, 5)
+	zip, err := gzip.NewWriterLevel(&compressed, level)
 	if err != nil {
 		return nil, err
 	}
@@ -58,11 +66,11 @@ func newLayer(entries files) (v1.Layer, error) {
 	if err := errors.Join(writeTar(io.MultiWriter(blocks, diffID), entries), blocks.Flush(), zip.Close()); err != nil {
 		return nil, err
 	}
-	return partial.CompressedToLayer(&layer{
+	return &layer{
 		compressed: compressed.Bytes(),
 		digest:     DigestOf(compressed.Bytes()),
 		diffID:     v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(diffID.Sum(nil))},
-	})
+	}, nil
 }
 
 // DigestOf is the SHA-256 of the content.
@@ -71,7 +79,10 @@ func DigestOf(content []byte) v1.Hash {
 	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
 }
 
-const blockSize = 65535 // the compressor's own
+const (
+	level     = 5
+	blockSize = 65535 // the compressor's own
+)
 
 // blockWriter ends a deflate block after each write. Left alone, the compressor decides whether a block reuses the
 // last one's tables with floating-point sums, which round differently on arm64 and amd64.

@@ -30,6 +30,7 @@ type Contents struct {
 	Base   v1.Image     // if not nil, its layers take the place of our system files
 
 	TimeZones string // the release of IANA's database, if any. A Base has its own
+	Keep      string // if set, a file that keeps the binary's layer, so that it is not compressed again
 }
 
 // CheckTimeZones fails unless kubecarry has that release of the time zone database. "" asks for none.
@@ -140,14 +141,18 @@ func (c Contents) image(config *v1.ConfigFile) (v1.Image, error) {
 	if described.BindsLowPorts {
 		binary.capability = netBindService
 	}
-	contents = append(contents, licences, files{described.Path[1:]: binary})
-	for _, entries := range contents {
+	for _, entries := range append(contents, licences) {
 		layer, err := newLayer(entries)
 		if err != nil {
 			return nil, err
 		}
 		layers = append(layers, layer)
 	}
+	program, err := keptLayer(files{described.Path[1:]: binary}, c.Keep)
+	if err != nil {
+		return nil, err
+	}
+	layers = append(layers, program)
 
 	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	if image, err = mutate.ConfigFile(image, config); err != nil {
