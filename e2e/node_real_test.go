@@ -38,13 +38,13 @@ import (
 
 // realNode is an operator at the one node of a real cluster, which starts on stock.
 type realNode struct {
-	*testing.T
+	testing.TB
 	cluster *cluster.Cluster
 	node    *cluster.Node
 	release images.Release
 }
 
-func startRealNode(t *testing.T) realNode {
+func startRealNode(t testing.TB) realNode {
 	release := realRelease(t)
 	c := clustertest.Start(t)
 	n := realNode{t, c, c.Nodes[0], release}
@@ -59,7 +59,7 @@ func useContainerd2(t *testing.T) {
 }
 
 func (n realNode) subtest(name string, test func(realNode)) {
-	if !n.Run(name, func(t *testing.T) { test(realNode{t, n.cluster, n.node, n.release}) }) {
+	if !n.TB.(*testing.T).Run(name, func(t *testing.T) { test(realNode{t, n.cluster, n.node, n.release}) }) {
 		n.FailNow() // the node is in no known state
 	}
 }
@@ -91,7 +91,7 @@ func (n realNode) killAt(line string, args ...string) {
 	defer kill()
 	cmd := n.node.Command(ctx, "kubecarry", args...)
 	lines := bufio.NewScanner(ok(cmd.StderrPipe()))
-	must(n.T, cmd.Start())
+	must(n.TB, cmd.Start())
 	for lines.Scan() && !strings.Contains(lines.Text(), line) {
 	}
 	kill()
@@ -111,7 +111,7 @@ func (n realNode) moveToSmallDisk() string {
 func (n realNode) runOnFullDisk(disk, line string, args ...string) (said string, code int) {
 	cmd := n.node.Command(n.Context(), "kubecarry", args...)
 	lines := bufio.NewScanner(ok(cmd.StderrPipe()))
-	must(n.T, cmd.Start())
+	must(n.TB, cmd.Start())
 	ctx, stop := context.WithCancel(n.Context())
 	var filling sync.WaitGroup
 	filler := ok(os.Create(n.node.Path(disk + "/filler")))
@@ -129,7 +129,7 @@ func (n realNode) runOnFullDisk(disk, line string, args ...string) (said string,
 	_ = cmd.Wait()
 	stop()
 	filling.Wait()
-	must(n.T, filler.Close())
+	must(n.TB, filler.Close())
 	return said, cmd.ProcessState.ExitCode()
 }
 
@@ -163,7 +163,7 @@ func (n realNode) checkManifests(want map[string]string) {
 
 func (n realNode) await(what string, holds func(context.Context) bool) {
 	n.Helper()
-	must(n.T, workload.Await(n.Context(), what, 3*time.Minute, func(ctx context.Context) (bool, error) { return holds(ctx), nil }))
+	must(n.TB, workload.Await(n.Context(), what, 3*time.Minute, func(ctx context.Context) (bool, error) { return holds(ctx), nil }))
 }
 
 func (n realNode) awaitHealth() {
@@ -192,7 +192,7 @@ func (n realNode) checkScheduling() {
 			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "idle", Image: n.cluster.Pause}}},
 		}},
 	}, metav1.CreateOptions{})
-	must(n.T, err)
+	must(n.TB, err)
 	n.await("a running pod", func(ctx context.Context) bool {
 		pods, err := core.Pods("default").List(ctx, metav1.ListOptions{LabelSelector: "at=" + labels["at"], FieldSelector: "status.phase=Running"})
 		return err == nil && len(pods.Items) > 0
@@ -204,7 +204,7 @@ func (n realNode) swapAll(args ...string) {
 	n.Helper()
 	var plan swap.Plan
 	out := n.run(0, "", append([]string{"kubecarry", "node", "swap", n.key(), "--settle=3s", "-o=json"}, args...)...)
-	must(n.T, json.Unmarshal([]byte(out), &plan))
+	must(n.TB, json.Unmarshal([]byte(out), &plan))
 	load, _, _ := strings.Cut(string(ok(os.ReadFile("/proc/loadavg"))), " ")
 	for _, step := range plan.Steps {
 		if !step.Changed || step.Downtime == 0 {
@@ -241,11 +241,11 @@ func (n realNode) startRegistry() (stop func()) {
 		"/etc/containerd/certs.d/" + realRegistry + "/hosts.toml": fmt.Sprintf("server = %q\n[host.%[1]q]\nca = %q\n", "https://"+realRegistry, realCA),
 		"/run/.docker/config.json":                                `{"auths": {"` + realRegistry + `": {"username": "operator", "password": "secret"}}}`,
 	} {
-		must(n.T, n.node.WriteFile(name, text))
+		must(n.TB, n.node.WriteFile(name, text))
 	}
 	ctx, cancel := context.WithCancel(n.Context())
 	cmd := n.node.Command(ctx, "docker-registry", "serve", "/etc/registry/config.yaml")
-	must(n.T, cmd.Start())
+	must(n.TB, cmd.Start())
 	listening := func(ctx context.Context) bool {
 		conn, err := n.node.Dial(ctx, "tcp", realRegistry)
 		return err == nil && conn.Close() == nil

@@ -34,7 +34,7 @@ func TestNodeOnContainerd2(t *testing.T) {
 }
 
 func swapAndRollBack(n realNode) {
-	t := n.T
+	t := n.TB
 	original, stock := n.manifests(), n.release.Sources[0].Version
 	built := []string{"--release=" + n.release.Release, "--out=" + filepath.Dir(n.release.Dir)}
 
@@ -83,7 +83,7 @@ func (n realNode) variant(revision string, broken map[string]v1.Image) []string 
 			all[component] = ok(index.Image(ok(index.IndexManifest()).Manifests[0].Digest))
 		}
 	}
-	must(n.T, signRelease(dir, n.release.Sources[0].Version+"+"+revision, runtime.GOARCH, all))
+	must(n.TB, signRelease(dir, n.release.Sources[0].Version+"+"+revision, runtime.GOARCH, all))
 	return []string{"node", "swap", "--from=" + dir, "--key=" + dir + "/cosign.pub", "--settle=3s"}
 }
 
@@ -92,7 +92,7 @@ func (n realNode) brokenImages() func(component string, env ...string) map[strin
 	program := filepath.Join(n.TempDir(), "broken")
 	compile := exec.Command("go", "build", "-o", program, "./testdata/broken")
 	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
-	must(n.T, compile.Run())
+	must(n.TB, compile.Run())
 	return func(component string, env ...string) map[string]v1.Image {
 		files := assemble.Files{"/usr/local/bin/" + component: {From: program}}
 		if component != build.APIServer {
@@ -149,7 +149,7 @@ func TestNodeReportsNoSuccessOverAFailure(t *testing.T) {
 		const file = "kube-scheduler.yaml"
 		release := n.holdLease(build.Scheduler, "elsewhere")
 		// A new pod, so that the old leader's exit is not on its record.
-		must(n.T, n.node.WriteFile(cluster.Manifests+"/"+file, strings.Replace(original[file], "    image: ", "    env: [{name: KUBECARRY_X, value: x}]\n    image: ", 1)))
+		must(n.TB, n.node.WriteFile(cluster.Manifests+"/"+file, strings.Replace(original[file], "    image: ", "    env: [{name: KUBECARRY_X, value: x}]\n    image: ", 1)))
 		n.await("the status of a lone node", func(ctx context.Context) bool {
 			out, err := n.node.Run(ctx, "kubecarry", "node", "status")
 			return err != nil && strings.Contains(out, "elsewhere holds it, though the cluster has one control-plane node")
@@ -159,7 +159,7 @@ func TestNodeReportsNoSuccessOverAFailure(t *testing.T) {
 		n.run(0, "kube-scheduler is a standby, since elsewhere leads", kubecarry(n.variant("good.2", nil), "--component="+build.Scheduler)...)
 		n.run(0, "kube-scheduler .* patched +healthy +0 +elsewhere", "kubecarry", "node", "status")
 		release()
-		must(n.T, nodes.Delete(n.Context(), "elsewhere", metav1.DeleteOptions{}))
+		must(n.TB, nodes.Delete(n.Context(), "elsewhere", metav1.DeleteOptions{}))
 		n.run(0, "", "kubecarry", "node", "rollback", "--settle=3s")
 		n.run(0, "", "kubecarry", "node", "set", "KUBECARRY_X=", "--settle=3s")
 		original[file] = strings.Replace(original[file], "    image: ", "    env: []\n    image: ", 1)

@@ -35,6 +35,11 @@ func newOperator(tb testing.TB, flags ...string) operator {
 	if !online() {
 		tb.Skip("needs the module proxy: run it outside scripts/isolated.sh")
 	}
+	return newOfflineOperator(tb, flags...)
+}
+
+// newOfflineOperator is newOperator for work that needs only modules which have been fetched.
+func newOfflineOperator(tb testing.TB, flags ...string) operator {
 	o := operator{TB: tb, dir: tb.TempDir(), env: os.Environ()}
 	// The signing key is made in a config folder of the test's own, and the go command's settings stay the user's.
 	o.env = append(o.env, "GOENV="+strings.TrimSpace(o.run("go", "env", "GOENV")), "XDG_CONFIG_HOME="+o.path("config"))

@@ -116,7 +116,7 @@ func (w world) enter(dir string) ([]string, error) {
 	}, os.CopyFS(filepath.Join(dir, "kit"), os.DirFS(w.kit))
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

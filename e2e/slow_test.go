@@ -5,16 +5,18 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
+	"github.com/kubecarry/kubecarry/images/attest"
 	"github.com/kubecarry/kubecarry/verify/controlplane"
 	"github.com/kubecarry/kubecarry/verify/verifytest"
 )
 
 // realRelease is the build that $KUBECARRY_BUILT names, such as out/1.37.
-func realRelease(t *testing.T) images.Release {
+func realRelease(t testing.TB) images.Release {
 	if os.Getenv("KUBECARRY_BUILT") == "" {
 		t.Skip("needs a real build: set KUBECARRY_BUILT to its folder")
 	}
@@ -41,8 +43,9 @@ func TestTheAPIServerInTheImageReportsItsVersion(t *testing.T) {
 	binaries := verifytest.Patched(t)
 	binaries[build.APIServer] = ok(ok(images.ReadLayout(release.ImageDir(build.APIServer))).Unpack(build.APIServer, build.Host, t.TempDir()))
 	got := ok(verifytest.Start(t, binaries, controlplane.Config{}).Client().Discovery().ServerVersion())
-	if got.GitVersion != release.Version || got.GitCommit != release.Sources[0].Commit || got.Major+"."+got.Minor != release.Release {
-		t.Errorf("/version says %#v, want %s at %s", got, release.Version, release.Sources[0].Commit)
+	stamp := attest.Stamp{Component: build.APIServer, Platform: build.Host, Commit: got.GitCommit}
+	if got.GitVersion != release.Version || !slices.Contains(release.Stamps, stamp) || got.Major+"."+got.Minor != release.Release {
+		t.Errorf("/version says %#v, want %s at one of %v", got, release.Version, release.Stamps)
 	}
 	t.Logf("/version says %s", got)
 }

@@ -20,9 +20,17 @@ for kit in older newer edited; do
 	kubecarry init "$dir/$kit" --kit . --release 1.37 --label carry >&2
 done
 kubecarry upstream pin --kit "$dir/older" $older >&2
-sed -i 's/^\(+\tretryWindow = \)8 /\19 /' "$dir/edited/patches/kubernetes/quota-retry.patch"
+edited=$dir/edited/patches/kubernetes/quota-startup.patch
+sed -i 's/^\(+\tinformerPatience = \)30 /\131 /' "$edited"
+grep -q 'informerPatience = 31 ' "$edited"
 for kit in older newer edited; do
 	kubecarry patches edit --kit "$dir/$kit" --release 1.37 >&2
 	mv "$dir/$kit/work" "$dir/$kit-work"
 done
 scripts/isolated.sh "$dir/bench" "$@" "$dir"
+
+# This case runs on your own caches, and times kubecarry alone.
+if [ $# = 0 ]; then
+	rm -rf "$dir"
+	scripts/slow-go-test.sh -run '^$' -bench FixToNode -benchtime 1x ./e2e
+fi

@@ -9,10 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/internal/child"
+	"github.com/kubecarry/kubecarry/internal/stage/build/compile"
 )
 
 // builder is one way from a kit's source to the control plane's three components.
@@ -22,7 +24,8 @@ type builder struct {
 	// prepare does what is not timed, and returns the command that is.
 	prepare func(ctx context.Context, kit string) (*exec.Cmd, error)
 	env     []string
-	pulled  map[string]bool // the blobs that a node has from its earlier results
+	pulled  map[string]bool    // the blobs that a node has from its earlier results
+	images  []images.Reference // of its last result
 }
 
 func (b *builder) out() string { return filepath.Join(b.home, "out") }
@@ -41,8 +44,20 @@ func (b *builder) time(ctx context.Context, name, kit string) (row, error) {
 		return r, fmt.Errorf("%s, %s: %w", b.name, name, err)
 	}
 	fmt.Fprintf(os.Stderr, "%s, %s: %.1f s, %.1f s of CPU\n", b.name, name, r.wall.Seconds(), r.cpu.Seconds())
+	r.changed = b.newDigests()
 	r.pull, err = b.newBytes()
 	return r, err
+}
+
+// newDigests counts the images that differ from the last result's. It is -1 for the peers, which write no release.json.
+func (b *builder) newDigests() int {
+	release, err := images.ReadRelease(filepath.Join(b.out(), "1.37"))
+	if err != nil {
+		return -1
+	}
+	last := b.images
+	b.images = release.Images
+	return len(slices.DeleteFunc(slices.Clone(b.images), func(image images.Reference) bool { return slices.Contains(last, image) }))
 }
 
 // newBytes adds up the blobs of the OCI layouts that no earlier result had. It is -1 if there is no layout.
@@ -78,8 +93,8 @@ func kubecarry(dir, name string) *builder {
 
 var packages = []string{"cmd/kube-apiserver", "cmd/kube-controller-manager", "cmd/kube-scheduler"}
 
-func upstreamBuild(dir string) *builder {
-	b := &builder{name: "upstream", home: filepath.Join(dir, "builders", "upstream")}
+func upstreamBuild(dir string, env []string) *builder {
+	b := &builder{name: "upstream", home: filepath.Join(dir, "builders", "upstream"), env: env}
 	b.prepare = func(ctx context.Context, kit string) (*exec.Cmd, error) {
 		src, version, err := checkOut(ctx, b.home, kit)
 		if err != nil {
@@ -90,16 +105,17 @@ func upstreamBuild(dir string) *builder {
 			return nil, err
 		}
 		return child.Command(ctx, "make", "-C", src, "-f", "build/root/Makefile", "WHAT="+strings.Join(packages, " "),
-			"FORCE_HOST_GO=1", "KUBE_GIT_VERSION="+version), nil
+			"FORCE_HOST_GO=1", "GOFLAGS=-tags="+compile.OwnHTTP2, "KUBE_GIT_VERSION="+version), nil
 	}
 	return b
 }
 
-func ko(dir, base string) *builder {
+func ko(dir, base string, env []string) *builder {
 	b := &builder{name: "ko", home: filepath.Join(dir, "builders", "ko")}
 	config := filepath.Join(b.home, "ko.yaml")
 	b.env = []string{"KO_CONFIG_PATH=" + config, "KOCACHE=" + filepath.Join(b.home, "cache"), "KO_DOCKER_REPO=" + filepath.Dir(base)}
-	b.env = append(b.env, "GOFLAGS=-tags="+strings.Join(build.Tags(), ",")) // ko's defaultFlags do not reach the go command
+	// ko's defaultFlags do not reach the go command.
+	b.env = slices.Concat(b.env, env, []string{"GOFLAGS=-tags=" + strings.Join(append(compile.Tags(), compile.OwnHTTP2), ",")})
 	b.prepare = func(ctx context.Context, kit string) (*exec.Cmd, error) {
 		src, version, err := checkOut(ctx, b.home, kit)
 		if err != nil {

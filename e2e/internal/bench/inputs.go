@@ -3,11 +3,13 @@
 package main
 
 import (
+	"context"
 	"io"
 	"log"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/crane"
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -16,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/internal/gotool"
 	"github.com/kubecarry/kubecarry/upstream"
 )
 
@@ -37,4 +40,19 @@ func pinned(kit string) (string, error) {
 		return "", err
 	}
 	return releases[0].Version(), nil
+}
+
+// peerEnv gives the other builders the Go that the kit pins.
+func peerEnv(ctx context.Context, kit string) ([]string, error) {
+	releases, err := upstream.List(os.DirFS(filepath.Join(kit, "upstream")))
+	if err != nil {
+		return nil, err
+	}
+	tool, err := gotool.Find(ctx, releases[0].Toolchain)
+	if err != nil {
+		return nil, err
+	}
+	root, err := tool.Run(ctx, "/", "env", "GOROOT")
+	bin := filepath.Join(strings.TrimSpace(string(root)), "bin")
+	return []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "GOROOT=", "GOTOOLCHAIN=local"}, err
 }

@@ -19,10 +19,10 @@ import (
 // step is a case of the benchmark. Each starts from the caches that the one before left.
 type step struct{ name, kit string }
 
-var steps = []step{{"cold", "older"}, {"next patch release", "newer"}, {"nothing changed", "newer"}, {"one line changed", "edited"}}
+var steps = []step{{"cold", "older"}, {"next patch release", "newer"}, {"nothing changed", "newer"}, {"one line of a controller", "edited"}}
 
 func main() {
-	only := flag.String("only", "kubecarry,upstream,ko,shared", "the builders to run")
+	only := flag.String("only", "kubecarry,upstream,ko", "the builders to run; shared is kubecarry twice, on one cache server")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	rows, err := run(ctx, flag.Arg(0), strings.Split(*only, ","))
@@ -39,7 +39,11 @@ func run(ctx context.Context, dir string, only []string) (rows []row, err error)
 		return nil, err
 	}
 	defer stopRegistry()
-	builders := slices.DeleteFunc([]*builder{kubecarry(dir, "kubecarry"), upstreamBuild(dir), ko(dir, base)},
+	peers, err := peerEnv(ctx, filepath.Join(dir, steps[0].kit))
+	if err != nil {
+		return nil, err
+	}
+	builders := slices.DeleteFunc([]*builder{kubecarry(dir, "kubecarry"), upstreamBuild(dir, peers), ko(dir, base, peers)},
 		func(b *builder) bool { return !slices.Contains(only, b.name) })
 	// The builders take turns at each case, so that a machine whose speed drifts treats them alike.
 	for _, s := range steps {

@@ -39,13 +39,9 @@ func shareCache(ctx context.Context, dir string) (rows []row, err error) {
 		if err != nil {
 			return rows, err
 		}
-		release, err := images.ReadRelease(filepath.Join(b.out(), "1.37"))
-		if err != nil {
-			return rows, err
-		}
-		rows, built = append(rows, r), append(built, release.Images)
+		rows, built = append(rows, r), append(built, b.images)
 	}
-	if !slices.Equal(built[0], built[1]) {
+	if len(built[0]) == 0 || !slices.Equal(built[0], built[1]) {
 		return rows, fmt.Errorf("the two builders got other digests:\n%v\n%v", built[0], built[1])
 	}
 	return rows, nil
