@@ -10,7 +10,10 @@ quote = '$(subst ','\'',$(value $1))'
 flag = $(if $(value $2),--$1=$(call quote,$2))
 # Only from the command line: KUBECONFIG in the environment must not aim the suite at a cluster.
 typed = $(if $(filter command line,$(origin $2)),$(call flag,$1,$2))
-kubecarry = bin/kubecarry --kit .
+# kubecarry's messages name flags. This tells it that make ran it, and which variable to name for each flag.
+variables = release=RELEASE out=OUT ca-file=CA_FILE key=KEY cloud=CLOUD component=COMPONENTS base=BASE platform=PLATFORMS \
+	revision=REVISION seed=SEED rounds=ROUNDS db=DB stand-ins=STAND_INS test-images=TEST_IMAGES focus=FOCUS kubeconfig=KUBECONFIG yes=YES
+kubecarry = KUBECARRY_MAKE='$(variables)' bin/kubecarry --kit .
 release = --release=$(call quote,RELEASE) $(call flag,out,OUT) $(call flag,ca-file,CA_FILE)
 
 # The kit is left out: make passes --kit, so an edited patch need not wait for kubecarry to be linked again.
@@ -32,13 +35,13 @@ audit: bin/kubecarry ## list the images' known vulnerabilities, and sign the lis
 conformance: bin/kubecarry ## upstream's suite on the images, as root: RELEASE=1.37 [STAND_INS=1 | TEST_IMAGES=] [FOCUS=] [KUBECONFIG= [YES=1]] [KEY=] [OUT=]
 	@$(kubecarry) conformance $(release) $(call flag,stand-ins,STAND_INS) $(call flag,test-images,TEST_IMAGES) $(call flag,focus,FOCUS) $(call typed,kubeconfig,KUBECONFIG) $(call typed,yes,YES) $(call flag,key,KEY)
 
-push: bin/kubecarry ## push a built release: RELEASE=1.37 REGISTRY=registry.example.com/k8s [KEY=] [CA_FILE=] [OUT=]
+push: registry bin/kubecarry ## push a built release: RELEASE=1.37 REGISTRY=registry.example.com/k8s [KEY=] [CA_FILE=] [OUT=]
 	@$(kubecarry) images push $(release) $(call flag,key,KEY) -- $(call quote,REGISTRY)
 
 release: registry build verify conformance push ## all four, up to the first failure: RELEASE=1.37 REGISTRY=, and their options
 
 registry:
-	$(if $(value REGISTRY),,$(error Say where to push: make release RELEASE=1.37 REGISTRY=registry.example.com/k8s))
+	$(if $(value REGISTRY),,$(error Say where to push: make $(lastword $(MAKECMDGOALS)) RELEASE=1.37 REGISTRY=registry.example.com/k8s))
 
 kubecarry: ## leave the tool, with today's kit in it, at bin/kubecarry
 	@scripts/build-tool.sh bin/kubecarry

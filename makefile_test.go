@@ -3,6 +3,8 @@ package main
 import (
 	"os"
 	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -25,5 +27,21 @@ func TestMakeReleaseStopsAtTheFirstFailure(t *testing.T) {
 	}
 	if out, err := exec.Command("make", "--old-file=bin/kubecarry", "release", "REGISTRY=", tool).Output(); err == nil || strings.Contains(string(out), "build") {
 		t.Errorf("with no registry make ran %s (%v)", out, err)
+	}
+}
+
+func TestMakeNamesEachOfItsVariablesToKubecarry(t *testing.T) {
+	text, err := os.ReadFile("Makefile")
+	if err != nil {
+		t.Fatal(err)
+	}
+	flags := regexp.MustCompile(`\(call (?:flag|typed),([a-z-]+),([A-Z_]+)\)`).FindAllStringSubmatch(string(text), -1)
+	if len(flags) == 0 {
+		t.Fatal("found no flags")
+	}
+	for _, flag := range flags {
+		if pair := flag[1] + "=" + flag[2]; !slices.Contains(strings.Fields(string(text)), pair) {
+			t.Errorf("the Makefile's list of variables lacks %s", pair)
+		}
 	}
 }

@@ -41,7 +41,7 @@ type TagTakenError struct {
 }
 
 func (e *TagTakenError) Error() string {
-	way := "Build again with a higher --revision (REVISION= for make), and push that."
+	way := "Build again with a higher --revision, and push that."
 	if e.Stock {
 		way = "A stock build has no --revision to raise: push it under another prefix."
 	}

@@ -89,7 +89,7 @@ func (e *UnknownReleaseError) Error() string {
 	if e.Name == "" {
 		problem = "no release was given"
 	}
-	return fmt.Sprintf("%s\nSet RELEASE= or --release to one of: %s", problem, strings.Join(known, ", "))
+	return fmt.Sprintf("%s\nSet --release to one of: %s", problem, strings.Join(known, ", "))
 }
 
 // Find returns the release called 1.37, v1.37, or by its pinned version.

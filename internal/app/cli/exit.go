@@ -32,18 +32,21 @@ func exit(stderr io.Writer, cmd *cobra.Command, err error) int {
 	case cmd.Context() != nil && cmd.Context().Err() != nil:
 		fmt.Fprintln(stderr, "kubecarry: interrupted")
 	case errors.As(err, &usageError{}):
-		fmt.Fprintf(stderr, "kubecarry: %v\nSee: %s --help\n", err, cmd.CommandPath())
+		fmt.Fprintf(stderr, "kubecarry: %v\n%sSee: %s\n", err, makeHint(err.Error()), helpCommand(cmd))
 		return 2
 	case errors.As(err, &other):
-		fmt.Fprintf(stderr, "kubecarry: %v\n%s\n", err, otherKitAdvice(cmd, other))
+		printError(stderr, err.Error()+"\n"+otherKitAdvice(cmd, other))
 	case errors.Is(err, syscall.ENOSPC):
-		fmt.Fprintf(stderr, "kubecarry: the disk is full: %s\n"+
-			"Free some space, or point KUBECARRY_CACHE, GOCACHE, GOMODCACHE or --out at another disk, and run this again.\n",
-			firstFullDiskLine(err))
+		printError(stderr, "the disk is full: "+firstFullDiskLine(err)+
+			"\nFree some space, or point KUBECARRY_CACHE, GOCACHE, GOMODCACHE or --out at another disk, and run this again.")
 	default:
-		fmt.Fprintf(stderr, "kubecarry: %v\n", err)
+		printError(stderr, err.Error())
 	}
 	return 1
+}
+
+func printError(stderr io.Writer, message string) {
+	fmt.Fprintf(stderr, "kubecarry: %s\n%s", message, makeHint(message))
 }
 
 // The go command repeats the complaint for every package.

@@ -21,7 +21,7 @@ func pushCommand() *cobra.Command {
 		Long: "Push a built release with its signatures and attestations.\n\n" +
 			"Credentials come from Docker's files and helpers. A tag is written last and never moved.\n" +
 			"After a break, run it again. Images that have failed verify or conformance are refused.",
-		Args: one("the registry and prefix to push to (REGISTRY= for make), such as registry.example.com/k8s"),
+		Args: one("the registry and prefix to push to, such as registry.example.com/k8s"),
 	}
 	source := builtFlags{name: releaseFlag(cmd), out: outFlag(cmd)}
 	source.addStock(cmd)

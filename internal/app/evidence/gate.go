@@ -193,7 +193,7 @@ func (g Gate) judge(checked []Image) error {
 	case len(unsigned) > 0 && g.Shipping:
 		// Only what is signed travels, so those who got the images would see an older pass and no failure.
 		return fmt.Errorf("the images of %s have failed their tests:%s\n"+
-			"Run those tests again, with the key that signed the images: --key (KEY= for make).", checked[0].Version, list(failures))
+			"Run those tests again, and give --key the key that signed the images.", checked[0].Version, list(failures))
 	case len(failures) > 0 && !g.AllowFailed:
 		return fmt.Errorf("the images of %s have failed their tests:%s\n"+
 			"Fix the patch and build again or, if the machine was at fault, run those tests again.\n"+

@@ -149,7 +149,7 @@ func (b Builder) tryRecord(ctx context.Context, release images.Release, keyRef s
 
 // keyOf opens the key that signed the release. It makes none.
 func (b Builder) keyOf(ctx context.Context, release images.Release, ref string) (sign.Key, error) {
-	const way = "Run this again with the key that signed it: --key (KEY= for make)."
+	const way = "Run this again, and give --key the key that signed it."
 	if ref == "" {
 		ref = sign.DefaultKeyPath()
 		if _, err := os.Stat(ref); err != nil {
