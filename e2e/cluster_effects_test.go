@@ -26,7 +26,7 @@ func TestARolloutLiftsNoAntiAffinityUnlessThatIsAccepted(t *testing.T) {
 	c.put("/api/v1/pods/loner", lonerPod("idle"))
 	c.put("/api/v1/namespaces/default", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}})
 	args := w.swap(version, "--component="+build.Scheduler, "--soak=0")
-	w.run(1, "pod/default/loner keeps away .*app=noisy.*--accept anti-affinity-namespace", args...)
+	w.run(1, "pod/default/loner keeps away .*app=noisy.*label it kubecarry.io/cross-namespace-anti-affinity=allow", args...)
 	w.check(c, stockVersion, 0)
 	w.run(0, "as accepted: .*pod/default/loner", append(args, "--accept=anti-affinity-namespace")...)
 }

@@ -171,7 +171,7 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 	c.kubeconfig = filepath.Join(filepath.Dir(c.keys), "operator.conf")
 	c.subtest("anti-affinity", func(c realCluster) {
 		ok(c.Client.CoreV1().Pods("default").Create(c.Context(), lonerPod(c.Pause), metav1.CreateOptions{}))
-		c.run(1, `(?s)pod/default/loner keeps away .*app=noisy.*--accept anti-affinity-namespace`, args...)
+		c.run(1, `(?s)pod/default/loner keeps away .*app=noisy.*label it kubecarry.io/cross-namespace-anti-affinity=allow`, args...)
 	})
 	// The registry wants neither, but the agents must be able to read both.
 	ok(c.Client.CoreV1().Secrets(metav1.NamespaceSystem).Create(t.Context(), &corev1.Secret{

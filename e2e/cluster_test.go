@@ -123,9 +123,9 @@ func TestARolloutRefusesBeforeAnyChange(t *testing.T) {
 		"is built for .* cp-1 is linux/s390x":              func(c *fakeCluster) { c.nodes[0].arch = "s390x" },
 		"lack these permissions: create deployments\n":     func(c *fakeCluster) { c.denied = "deployments" },
 		"does not start: ErrImagePull: 401.*--pull-secret": func(c *fakeCluster) { c.unpullable = true },
-		"only control-plane node.*--allow-downtime":        func(c *fakeCluster) { c.nodes = c.nodes[:1] },
+		"only control-plane node.*Plan for that outage":    func(c *fakeCluster) { c.nodes = c.nodes[:1] },
 		"etcd on cp-2 is not healthy: no quorum":           func(c *fakeCluster) { c.nodes[1].problems[swap.Etcd] = "no quorum" },
-		"kube-scheduler on cp-1 is not.*--allow-unhealthy": func(c *fakeCluster) { c.nodes[0].problems[build.Scheduler] = "it hangs" },
+		"kube-scheduler on cp-1 is not.*Repair it first":   func(c *fakeCluster) { c.nodes[0].problems[build.Scheduler] = "it hangs" },
 		"cp-1 found .* not the image that was verified here": func(c *fakeCluster) {
 			c.offers = maps.Clone(c.offers)
 			c.offers[carry1+" "+build.Scheduler] = c.offers[carry2+" "+build.Scheduler]

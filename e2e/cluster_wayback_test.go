@@ -115,7 +115,7 @@ func TestADeadNodeBlocksNoWayBack(t *testing.T) {
 	rollback := []string{"rollback", "--key=cosign.pub", "--all"}
 	w.run(1, "only 1 of 3 .* no quorum", append(rollback, "--skip-node=cp-2,cp-3")...)
 	c.with(func() { c.nodes[1].notReady = false })
-	w.run(1, "c01: the node cp-3 is not ready.*--skip-node=cp-3", append(rollback, both...)...)
+	w.run(1, "c01: the node cp-3 is not ready.*repair that node.*cluster rollback --help", append(rollback, both...)...)
 	w.check(w.clusters[1], stockVersion, 0)
 	w.run(0, "cp-3 is skipped", "set", "KUBECARRY_QUOTA_RETRY=off", "--key=cosign.pub", "--soak=0", "--skip-node=cp-3")
 	w.run(0, "cp-2 is ready, so it is not skipped", append(rollback, "--skip-node=cp-2,cp-3")...)

@@ -168,7 +168,7 @@ func (u *upload) checkRevoked() error {
 		return err
 	}
 	return fmt.Errorf("the registry holds a revocation of %s\n"+
-		"Build a new revision. If you have changed keys since, revoke this one with the new key too. To push all the same, give --allow-revoked.",
+		"Build a new revision, and push that. If you have changed keys since the revocation, revoke this revision with the new key too.",
 		u.repository.Tag(u.image.Tag))
 }
 

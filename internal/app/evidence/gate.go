@@ -82,7 +82,7 @@ func (g Gate) checkRevoked(ctx context.Context, all []images.Signed) error {
 		case len(signed) > 0 && g.AllowRevoked:
 			g.Progress.Note("%s was %s", image.Name, signed[0])
 		case len(signed) > 0 && g.Shipping:
-			return fmt.Errorf("%w\nBuild a new revision. To pass the revocation on to a registry or a site, give --allow-revoked.",
+			return fmt.Errorf("%w\nBuild a new revision, and ship that instead.",
 				&images.RevokedError{Name: image.Name, Revocation: signed[0]})
 		case len(signed) > 0:
 			return fmt.Errorf("%w\nDo not run it. Use another revision.", &images.RevokedError{Name: image.Name, Revocation: signed[0]})
@@ -196,8 +196,7 @@ func (g Gate) judge(checked []Image) error {
 			"Run those tests again, and give --key the key that signed the images.", checked[0].Version, list(failures))
 	case len(failures) > 0 && !g.AllowFailed:
 		return fmt.Errorf("the images of %s have failed their tests:%s\n"+
-			"Fix the patch and build again or, if the machine was at fault, run those tests again.\n"+
-			"To use the images all the same, give --allow-failed-evidence.", checked[0].Version, list(failures))
+			"Fix the patch and build again or, if the machine was at fault, run those tests again.", checked[0].Version, list(failures))
 	default:
 		for _, failure := range failures {
 			g.Progress.Note("going on despite a recorded failure, as --allow-failed-evidence asks: %s", failure)

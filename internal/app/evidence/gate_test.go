@@ -165,7 +165,7 @@ func TestLevelsAndTheOverride(t *testing.T) {
 
 	f.conformance("c", notRun, notRun, regression)
 	for _, gate := range []Gate{{}, onlyVerify, all} {
-		f.expect(gate, image, "--allow-failed-evidence")
+		f.expect(gate, image, "have failed their tests")
 	}
 	onlyVerify.AllowFailed, all.AllowFailed = true, true
 	f.expect(onlyVerify, image, "")

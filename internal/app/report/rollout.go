@@ -132,7 +132,7 @@ func (r Request) back(plane []evidence.Image) []step {
 	if earlier != nil {
 		text := "Or swap to " + earlier[0].Version + " by name."
 		if from, _, _ := strings.Cut(earlier[0].Version, "+"); !strings.HasPrefix(plane[0].Version, from+"+") {
-			text += " That is another version of Kubernetes, and the swap refuses a lower one unless you add --force."
+			text += " That is another version of Kubernetes, and the swap refuses a lower one."
 		}
 		back = append(back, step{text, []string{r.swap("node", earlier, cmp.Or(r.EarlierKey, keyFile))}})
 	}

@@ -214,7 +214,8 @@ func (r *run) checkWayBack() error {
 func (r *run) checkDowntime() error {
 	n := r.plan.Nodes[0]
 	if len(r.plan.Nodes) == 1 && !r.AllowDowntime && changesServer(n) {
-		return fmt.Errorf("%s is the only control-plane node, so the API is down while its API server restarts\nIf that is all right, add --allow-downtime.", n.Name)
+		return fmt.Errorf("%s is the only control-plane node, so the API would be down while its API server restarts\n"+
+			"Plan for that outage, and see how to accept it in: kubecarry cluster %s --help", n.Name, r.Kind)
 	}
 	return nil
 }

@@ -43,8 +43,8 @@ func (r *run) checkEffects(ctx context.Context, offer []swap.Verified, record sh
 		r.progress.Note("as accepted: %s", found)
 		return nil
 	}
-	return fmt.Errorf("%s\nLabel the namespaces that must keep their reach kubecarry.io/cross-namespace-anti-affinity=allow, or add --accept %s.",
-		found, finding.AntiAffinityPatch)
+	return fmt.Errorf("%s\nIf a namespace's terms must go on applying to other namespaces, label it kubecarry.io/cross-namespace-anti-affinity=allow.\n"+
+		"If this change is what you want, see how to accept it in: kubecarry cluster %s --help", found, r.Kind)
 }
 
 // confinesAntiAffinity reports whether the node's scheduler will have the patch in force, or in a stricter mode, where it has not now.

@@ -79,7 +79,7 @@ func (r *run) problemOf(ctx context.Context, n shared.Node, whole bool) error {
 		}
 		err := fmt.Errorf("%s on %s is not healthy: %s%s", running.Component, n.Name, running.Problem, running.LastExit)
 		if (!serves || curable) && r.plan.Phase == shared.Checking {
-			err = fmt.Errorf("%w\nIf this change is the cure, add --allow-unhealthy.", err)
+			err = fmt.Errorf("%w\nRepair it first: a rollout judges its change by the health of the components.", err)
 		}
 		problems = append(problems, err)
 	}

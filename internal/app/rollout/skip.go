@@ -43,7 +43,7 @@ func (r *run) checkSkipped(found shared.Plan) error {
 	for _, n := range r.nodes {
 		if slices.Contains(r.SkipNodes, n.Name) && n.checkReady() != nil && found.Node(n.Name) != nil {
 			return fmt.Errorf("%s is part of an unfinished rollout, so it cannot be skipped\n"+
-				"Drop that rollout, then roll back with --version, or set the switch, with --skip-node. To drop it: %s", n.Name, r.Hints.plain("rollback", "--forget"))
+				"Drop that rollout first, and then run this again. Give a rollback the --version to undo. To drop the rollout: %s", n.Name, r.Hints.plain("rollback", "--forget"))
 		}
 	}
 	return nil

@@ -142,9 +142,9 @@ func (r *run) checkNodes(ctx context.Context) error {
 	var problems []error
 	for _, n := range r.nodes {
 		if err := n.checkReady(); err != nil {
-			err = fmt.Errorf("%w\nNo agent can start there. If a swap broke that node, run `kubecarry node rollback` on it.", err)
+			err = fmt.Errorf("%w\nNo agent can start there, so repair that node first. If a swap broke it, run `kubecarry node rollback` on it.", err)
 			if r.Kind != shared.Swap {
-				err = fmt.Errorf("%w To go on without it, add --skip-node=%s.", err, n.Name)
+				err = fmt.Errorf("%w\nIf it cannot be repaired now, see: kubecarry cluster %s --help", err, r.Kind)
 			}
 			problems = append(problems, err)
 		} else {

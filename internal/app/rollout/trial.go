@@ -30,19 +30,19 @@ func (r *run) hasTrial() bool { return r.plan.Kind != shared.Rollback && r.Soak 
 
 // takeBaseline makes the trial's checks on the cluster as it is, so that no fault of the cluster is blamed on the change.
 func (r *run) takeBaseline(ctx context.Context) error {
-	const way = "\nTo go on with no trial of the canary, add --soak=0."
 	for _, n := range r.nodes {
 		if len(r.nodes) > 1 && slices.Contains(strings.Split(n.components[build.APIServer].Flag("disable-admission-plugins"), ","), "ValidatingAdmissionPolicy") {
-			return fmt.Errorf("the canary cannot be made to lead: the API server on %s has ValidatingAdmissionPolicy turned off"+way, n.Name)
+			return fmt.Errorf("the canary cannot be made to lead: the API server on %s has ValidatingAdmissionPolicy turned off\n"+
+				"Remove it from --disable-admission-plugins in that node's manifest.", n.Name)
 		}
 	}
 	r.progress.Stage("checking that the controllers work before the change")
 	if err := r.checkWork(ctx); err != nil && (!r.AllowUnhealthy || ctx.Err() != nil) {
-		return fmt.Errorf("even before the change, %w\nIf this change is the cure, add --allow-unhealthy."+way, err)
+		return fmt.Errorf("even before the change, %w\nRepair that first: the trial of the canary needs a cluster that works.", err)
 	}
 	counts, err := r.countRequests(ctx)
 	if err != nil {
-		return fmt.Errorf("%w"+way, err)
+		return fmt.Errorf("%w\nThe trial of the canary compares the API servers' error rates, so it needs their metrics.", err)
 	}
 	for _, count := range counts {
 		r.plan.ErrorShare = max(r.plan.ErrorShare, count.Failed/max(count.All, 1))

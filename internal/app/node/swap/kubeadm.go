@@ -117,7 +117,7 @@ func (n Node) stage(ctx context.Context, o offer, references []string) error {
 	}
 	defer s.close()
 	if err := s.connect(ctx); err != nil {
-		return fmt.Errorf("%w\nTo write the files only, add --no-pull.", err)
+		return fmt.Errorf("%w\nThe images must be on this node before kubeadm runs. Run this on the node, as root, with its container runtime running.", err)
 	}
 	if err := s.fetch(ctx, o); err != nil {
 		return err

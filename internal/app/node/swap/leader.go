@@ -71,7 +71,7 @@ func (e *election) update(ctx context.Context, n Node, runtime *cri.Runtime, see
 		e.role, e.problem = UnknownRole, nil
 	default:
 		e.role, e.problem = UnknownRole, fmt.Errorf("its log does not show that it leads, and the lease cannot be read: %s\n"+
-			"If you know that another control-plane node leads, add --allow-standby.", printable(err.Error()))
+			"Check that the API server is up, and that the component's kubeconfig works.", printable(err.Error()))
 	}
 }
 
@@ -99,7 +99,7 @@ func (e *election) readLease(ctx context.Context, host string, created time.Time
 			}
 			if !severalNodes {
 				e.role, e.holder, e.problem = NoLeader, holder, fmt.Errorf("%s holds it, though the cluster has one control-plane node\n"+
-					"If that is a control-plane node too, add --allow-standby.", holder)
+					"Stop the component that runs there or, if that is a control-plane node too, label it node-role.kubernetes.io/control-plane.", holder)
 				return nil
 			}
 		}

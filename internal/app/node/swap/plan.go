@@ -57,7 +57,7 @@ func (n Node) plan(o offer, request Request) (Plan, error) {
 		}
 		err = cmp.Or(checkFit(folder, m, o, request.Version), checkGODEBUG(m.Path, m.Env("GODEBUG"), t.toolchain))
 		if err != nil && step.Changed && !request.Force {
-			return Plan{}, fmt.Errorf("%w\nIf you are sure, add --force.", err)
+			return Plan{}, err
 		}
 		plan.Steps = append(plan.Steps, step)
 	}
@@ -70,14 +70,14 @@ func checkFit(folder staticpod.Folder, m staticpod.Manifest, o offer, asked Vers
 	lacks := func(program string) bool { return program != m.Component && program != "/usr/local/bin/"+m.Component }
 	switch {
 	case !running.known():
-		return fmt.Errorf("the tag of %s in %s does not tell which version runs", m.Image(), m.Path)
+		return fmt.Errorf("the tag of %s in %s does not show which version it is\nGive the image in that manifest a tag with its version, such as v1.37.3.", m.Image(), m.Path)
 	case o.version.minor() != running.minor():
 		return fmt.Errorf("%s runs %s, and %s is another minor version\nUpgrade with kubeadm: see `kubecarry node kubeadm-patches`.",
 			m.Component, running, o.version)
 	case o.version.olderThan(running):
-		return fmt.Errorf("%s runs %s, and %s is older", m.Component, running, o.version)
+		return fmt.Errorf("%s runs %s, and %s is older\nBuild the version that this node runs, and swap to that.", m.Component, running, o.version)
 	case !asked.patched() && o.version.upstream == running.upstream && o.version.count < running.count && !slices.Contains(o.revoked, running):
-		return fmt.Errorf("%s runs %s, and the newest on offer is %s", m.Component, running, o.version)
+		return fmt.Errorf("%s runs %s, and the newest on offer is %s\nCheck --from. To go back to an earlier revision, name it with --version.", m.Component, running, o.version)
 	case lacks(m.Program()):
 		return fmt.Errorf("%s starts %q, and the image has only /usr/local/bin/%s and /go-runner\nChange the container's command.",
 			m.Path, m.Program(), m.Component)
@@ -90,7 +90,7 @@ func checkFit(folder staticpod.Folder, m staticpod.Manifest, o offer, asked Vers
 	}
 	if server, err := folder.Find(build.APIServer); err == nil {
 		if v := versionOf(server.Image()); v.known() && v.minor() != o.version.minor() {
-			return fmt.Errorf("this node's API server is %s, and %s %s is another minor version", v, m.Component, o.version)
+			return fmt.Errorf("this node's API server is %s, and %s %s is another minor version\nFinish the upgrade of this node first.", v, m.Component, o.version)
 		}
 	}
 	return nil

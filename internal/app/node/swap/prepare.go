@@ -66,14 +66,14 @@ func (n Node) PrepareSwap(ctx context.Context, request Request) (Prepared, error
 		return Prepared{}, err
 	}
 	if err := n.checkKubelet(o); err != nil && !request.Force {
-		return Prepared{}, fmt.Errorf("%w\nIf you are sure, add --force.", err)
+		return Prepared{}, err
 	}
 	err = n.prepare(ctx, request.DryRun, func(s *session) error {
 		if err := s.fetch(ctx, o); err != nil {
 			return err
 		}
 		if err := s.checkImages(ctx, steps, func(c Change) string { return c.From }); err != nil && !request.Force {
-			return fmt.Errorf("%w\nLoad that image, or add --force to swap with no way back.", err)
+			return fmt.Errorf("%w\nLoad that image into the node's container runtime, so that a rollback can use it.", err)
 		}
 		s.journal.recordSwitches(o)
 		return s.save()
@@ -117,7 +117,7 @@ func (n Node) PrepareRollback(ctx context.Context, request Rollback, only Versio
 	if err == nil {
 		err = n.prepare(ctx, request.DryRun, func(s *session) error {
 			if err := s.checkImages(ctx, steps, func(c Change) string { return c.To }); err != nil && !request.Force {
-				return fmt.Errorf("%w\nLoad that image, or add --force.", err)
+				return fmt.Errorf("%w\nLoad that image into the node's container runtime, and run this again.", err)
 			}
 			return nil
 		})

@@ -33,7 +33,7 @@ func (n Node) Rollback(ctx context.Context, request Rollback) ([]Step, error) {
 		return steps, nil
 	}
 	if err := s.connect(ctx); err != nil && (!request.Force || ctx.Err() != nil) {
-		return nil, fmt.Errorf("%w\nTo change the manifests without it, add --force.", err)
+		return nil, fmt.Errorf("%w\nA rollback needs the container runtime, to check that the old images are there. Start it, and run this again.", err)
 	}
 	if pending := s.journal.Pending; pending != nil {
 		s.Progress.Note("%s", pending.unfinished())
@@ -56,12 +56,12 @@ func (n Node) Rollback(ctx context.Context, request Rollback) ([]Step, error) {
 			err = s.checkStartable(ctx, m, step.To)
 		}
 		if err != nil && (!request.Force || ctx.Err() != nil) {
-			return nil, fmt.Errorf("%s cannot be rolled back: %w\nNothing was changed. Load that image, or add --force.", step.Component, err)
+			return nil, fmt.Errorf("%s cannot be rolled back: %w\nNothing was changed. Load that image into the node's container runtime, and run this again.", step.Component, err)
 		}
 	}
 	if err := s.begin(actionRollback, changes); err != nil {
 		if !request.Force {
-			return nil, fmt.Errorf("%w\nTo roll back all the same, add --force.", err)
+			return nil, fmt.Errorf("%w\nThe rollback has not begun, because it could not be recorded. Fix that, and run this again.", err)
 		}
 		s.Progress.Note("%v", err)
 	}
@@ -141,7 +141,8 @@ func (j journal) planRollback(request Rollback, find func(string) (staticpod.Man
 				"For the stock image of that version, run kubeadm upgrade again without our patches. "+
 				"To drop the record of the swap: kubecarry node rollback --forget", m.Path, now, then)
 		case !ours && !request.Force:
-			return nil, fmt.Errorf("%w\nTo put back %s all the same, add --force.", conflictError{m, c}, c.To)
+			return nil, fmt.Errorf("%w\nFind out what changed it. If the old image is still the right one, put %s into the manifest, and run this again.",
+				conflictError{m, c}, c.To)
 		}
 		step, _, err := c.step(m)
 		if err != nil {

@@ -112,7 +112,7 @@ func (s *session) prepareWayBack(ctx context.Context, changes []Change, force bo
 			if c.From == c.To {
 				return fmt.Errorf("%s could not start again: %w\nLoad that image first.", c.Component, err)
 			}
-			return fmt.Errorf("%s could not be rolled back: %w\nLoad that image, or add --force to swap with no way back.", c.Component, err)
+			return fmt.Errorf("%s could not be rolled back: %w\nLoad that image into the node's container runtime, so that a rollback can use it.", c.Component, err)
 		}
 		if m.Container().ImagePullPolicy == corev1.PullAlways {
 			s.Progress.Note("%s has imagePullPolicy: Always, so the kubelet needs the registry, and credentials of its own, at every start", m.Path)

@@ -2,7 +2,6 @@ package swap
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -41,7 +40,7 @@ func (n Node) Swap(ctx context.Context, request Request) (plan Plan, err error) 
 		}
 		if len(changesOf(plan.Steps)) > 0 {
 			if err := n.checkKubelet(o); err != nil && !request.Force {
-				return fmt.Errorf("%w\nIf you are sure, add --force.", err)
+				return err
 			}
 		}
 		if request.Announce != nil {

@@ -2,6 +2,7 @@ package swap
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -76,7 +77,7 @@ func choose(from string, tags []string, asked, running Version) (Version, error)
 	}
 	upstream := cmp.Or(asked.upstream, running.upstream)
 	if upstream == "" {
-		return Version{}, fmt.Errorf("the manifests' tags do not tell which version this node runs\nGive --version, and --force.")
+		return Version{}, errors.New("the manifests' tags do not tell which version this node runs\nGive each image in them a tag with its version, such as v1.37.3.")
 	}
 	var offered []string
 	newest := map[string]Version{} // by label

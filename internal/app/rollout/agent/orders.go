@@ -176,7 +176,7 @@ func (a *Agent) awaitOthers(ctx context.Context, changes []swap.Change, allowDow
 			return nil
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("its API server was not restarted, since another is down: %w\nMend that first, or add --allow-downtime.", err)
+			return fmt.Errorf("its API server was not restarted, since another is down: %w\nRepair that API server first.", err)
 		}
 		a.Log.Stage("waiting for the other API servers")
 		if err := shared.Sleep(ctx, a.Interval); err != nil {
