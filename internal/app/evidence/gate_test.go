@@ -222,7 +222,7 @@ func TestAFailureThatIsNotSignedStandsUntilThatTestPasses(t *testing.T) {
 	expect(t, f.of(build.Scheduler).suffices(amd64), "quota on linux/amd64: the proof fails on patched: the fault is not fixed (from a run that was not signed)")
 	f.expect(Gate{}, f.Release.ImageDir(build.AWSController), "")
 	f.expect(Gate{AllowFailed: true}, f.Release.Dir, "")
-	f.expect(Gate{AllowFailed: true, Shipping: true}, f.Release.Dir, "with the key that signed the images")
+	f.expect(Gate{AllowFailed: true, Shipping: true}, f.Release.Dir, "give --key the key that signed the images")
 	unsigned(row("quota", true))
 	expect(t, f.gate(), "")
 
