@@ -72,6 +72,7 @@ type fakeMachine struct {
 	containers map[string]int
 	problems   map[string]string
 	requests   shared.Requests
+	mine       string // the scheduler's switch KUBECARRY_MINE
 
 	onChange  func(context.Context) error // after the manifests have changed
 	onPutBack func() error
@@ -129,9 +130,13 @@ func (c *fakeCluster) show() {
 			continue
 		}
 		for component, image := range m.images {
+			var env []corev1.EnvVar
+			if component == build.Scheduler && m.mine != "" {
+				env = append(env, corev1.EnvVar{Name: "KUBECARRY_MINE", Value: m.mine})
+			}
 			c.put(systemPods+component+"-"+m.name, &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Name: component + "-" + m.name, Annotations: map[string]string{corev1.MirrorPodAnnotationKey: ""}},
-				Spec:       corev1.PodSpec{NodeName: m.name, Containers: []corev1.Container{{Name: component, Image: image}}},
+				Spec:       corev1.PodSpec{NodeName: m.name, Containers: []corev1.Container{{Name: component, Image: image, Env: env}}},
 				Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
 					{Name: component, Ready: m.problems[component] == "", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
 				}},
@@ -286,6 +291,11 @@ func (m fakeWork) Prepare(context.Context, progress.Func) (prepared swap.Prepare
 			return m.flags["--version"] != "" && m.flags["--version"] != swap.VersionOf(c.From).String()
 		})
 	}
+	if to, given := m.flags["KUBECARRY_MINE"]; given && strings.TrimPrefix(to, "none") != m.mine {
+		image := m.images[build.Scheduler]
+		changes = []swap.Change{{Component: build.Scheduler, From: image, To: image,
+			Switches: []swap.SwitchChange{{Name: "KUBECARRY_MINE", From: m.mine, To: strings.TrimPrefix(to, "none")}}}}
+	}
 	for _, c := range changes {
 		prepared.Steps = append(prepared.Steps, swap.Step{Change: c, Changed: true, Diff: "-" + c.From + "\n+" + c.To + "\n"})
 	}
@@ -304,6 +314,9 @@ func (m fakeWork) Prepare(context.Context, progress.Func) (prepared swap.Prepare
 
 func (m *fakeMachine) apply(changes []swap.Change) {
 	for _, c := range changes {
+		for _, s := range c.Switches {
+			m.mine = s.To
+		}
 		if m.images[c.Component] == c.To {
 			continue
 		}

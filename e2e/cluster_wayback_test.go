@@ -107,6 +107,25 @@ func TestTheWayBackNamesClustersOfAnEarlierRun(t *testing.T) {
 	w.check(w.clusters[1], stockVersion, 0)
 }
 
+func TestTheWayBackOfASetNamesClustersOfAnEarlierRun(t *testing.T) {
+	w := newWorkstation(t, 2)
+	both, last := []string{"--context=c01", "--context=c02"}, w.clusters[1]
+	w.run(0, "", w.swap(carry1, append(both, "--soak=0")...)...)
+	set := append([]string{"set", "KUBECARRY_MINE=off", "--key=cosign.pub", "--soak=0", "--timeout=30s"}, both...)
+	last.with(func() { last.nodes[0].notReady = true })
+	w.run(1, `The way back:\n[^\n]* --context=c01\n`, set...)
+	last.with(func() { last.nodes[0].notReady = false })
+	_, way, _ := strings.Cut(w.run(0, `The way back:\n[^\n]* --context=c01 --context=c02\n$`, set...), "kubecarry cluster ")
+	w.run(0, "", append(strings.Fields(strings.ReplaceAll(way, "'", "")), "--soak=0")...)
+	for _, c := range w.clusters {
+		c.with(func() {
+			if i := slices.IndexFunc(c.nodes, func(m *fakeMachine) bool { return m.mine != "" }); i >= 0 {
+				t.Errorf("the switch is still set on %s", c.nodes[i].name)
+			}
+		})
+	}
+}
+
 func TestADeadNodeBlocksNoWayBack(t *testing.T) {
 	w := newWorkstation(t, 2)
 	c, both := w.clusters[0], []string{"--context=c01", "--context=c02"}

@@ -283,24 +283,18 @@ func (o *rolloutOptions) printPlan(outcome fleet.Outcome[rollout.Result]) {
 	}
 }
 
-// printWayBack names each cluster that this command or an earlier run of a swap has changed, and the agents' image by its digest, so that the command needs no registry.
+// printWayBack names each cluster that this command or an earlier run of it has changed, and the agents' image by its digest, so that the command needs no registry.
 func (o *rolloutOptions) printWayBack(w io.Writer, outcomes []fleet.Outcome[rollout.Result]) {
 	var ways []string
 	contexts := map[string]string{}
 	for _, outcome := range outcomes {
-		if outcome.Result == nil || o.request.Kind == shared.Rollback || len(outcome.Result.Swapped)+len(changedNodes(*outcome.Result)) == 0 {
+		if outcome.Result == nil || o.request.Kind == shared.Rollback || len(outcome.Result.Swapped)+len(outcome.Result.SwitchesBefore) == 0 {
 			continue
 		}
 		result := *outcome.Result
 		words := append([]string{"cluster", "rollback", "--version=" + result.Version}, rollout.ComponentFlags(result.Swapped)...)
 		if o.request.Kind == shared.Set {
-			var settings []string
-			for _, step := range result.Nodes[slices.IndexFunc(result.Nodes, func(n rollout.NodeResult) bool { return len(n.Steps) > 0 })].Steps {
-				for _, s := range step.Switches {
-					settings = append(settings, s.Name+"="+s.From)
-				}
-			}
-			words = slices.Concat([]string{"cluster", "set"}, distinct(settings), given(o.cmd, "component"))
+			words = slices.Concat([]string{"cluster", "set"}, distinct(result.SwitchesBefore), given(o.cmd, "component"))
 		}
 		if len(result.Nodes) == 1 { // on a larger cluster it would lift a guard
 			words = append(words, given(o.cmd, "allow-downtime")...)

@@ -63,6 +63,9 @@ func (r *run) begin(ctx context.Context, record shared.Record) (changes bool, er
 	if r.Kind == shared.Swap && !changes {
 		r.result.Swapped = record.Swapped[r.plan.Version]
 	}
+	if last := record.LastSet; !changes && last != nil && last.Command == r.Command {
+		r.result.SwitchesBefore = last.Before
+	}
 	if changes {
 		if err := errors.Join(r.checkDowntime(), r.checkEffects(ctx, offer, record)); err != nil {
 			return false, err

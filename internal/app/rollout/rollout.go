@@ -61,6 +61,8 @@ type Result struct {
 
 	// Swapped are the components that a swap changes or, if there are none, that an earlier swap to its version has changed.
 	Swapped []string `json:"swappedComponents,omitempty"`
+	// SwitchesBefore has NAME=VALUE for what a set changes or, if that is nothing, for what the same command has changed before.
+	SwitchesBefore []string `json:"-"`
 }
 
 // NodeResult is one node's part in a Result.
@@ -267,7 +269,7 @@ func (r *run) finish(ctx context.Context) error {
 	case failure == nil:
 		r.collect(false)
 		nodes := r.plan.Nodes
-		if err := r.end(ctx, r.recordSwap); err != nil {
+		if err := r.end(ctx, r.recordChange); err != nil {
 			return fmt.Errorf("every node was changed and is healthy, but %w", err)
 		}
 		return r.awaitMirrors(ctx, nodes)
@@ -284,7 +286,10 @@ func (r *run) finish(ctx context.Context) error {
 	return errors.Join(fmt.Errorf("%s\n%s", failure.Error(), outcome), r.end(ctx))
 }
 
-func (r *run) recordSwap(state *shared.State) {
+func (r *run) recordChange(state *shared.State) {
+	if r.plan.Kind == shared.Set {
+		state.Record.LastSet = &shared.FinishedSet{Command: r.plan.Command, Before: r.result.SwitchesBefore}
+	}
 	if r.plan.Kind != shared.Swap {
 		return
 	}
@@ -324,6 +329,22 @@ func (r *run) collect(undone bool) {
 		}
 		r.result.Nodes = append(r.result.Nodes, result)
 	}
+	r.result.SwitchesBefore = switchesBefore(r.result.Nodes)
+}
+
+// switchesBefore goes by the first node that changes.
+func switchesBefore(nodes []NodeResult) (settings []string) {
+	for _, n := range nodes {
+		for _, step := range n.Steps {
+			for _, s := range step.Switches {
+				settings = append(settings, s.Name+"="+s.From)
+			}
+		}
+		if len(settings) > 0 {
+			break
+		}
+	}
+	return settings
 }
 
 // leave is what there is time for after Ctrl-C.

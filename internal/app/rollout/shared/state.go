@@ -162,6 +162,14 @@ type Record struct {
 
 	// Swapped has the components that the last finished swap to a version has changed, for its way back.
 	Swapped map[string][]string `json:"swapped,omitempty"`
+	// LastSet is the last finished change of switches, for its way back.
+	LastSet *FinishedSet `json:"lastSet,omitempty"`
+}
+
+// FinishedSet is a command that has changed switches.
+type FinishedSet struct {
+	Command string   `json:"command"`
+	Before  []string `json:"before"` // NAME=VALUE
 }
 
 // Image is what a verified image carries.
@@ -227,7 +235,7 @@ func Edit(ctx context.Context, client kubernetes.Interface, edit func(*State) er
 			return err
 		}
 		data := map[string]string{stateKey: string(text)}
-		switch empty := state.Plan == nil && len(state.Record.Images) == 0; {
+		switch empty := state.Plan == nil && len(state.Record.Images) == 0 && state.Record.LastSet == nil; {
 		case stored == nil && empty:
 		case stored == nil:
 			_, err = maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: Meta(Name), Data: data}, metav1.CreateOptions{})
