@@ -18,7 +18,14 @@ import (
 // pull request itself with a page.
 func serve(ts *testscript.TestScript, _ bool, args []string) {
 	mux := http.NewServeMux()
-	mux.Handle("/raw/", http.StripPrefix("/raw/", http.FileServer(http.Dir(ts.MkAbs(args[0])))))
+	dir := ts.MkAbs(args[0])
+	mux.HandleFunc("/raw/{name...}", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := fs.Stat(os.DirFS(dir), r.PathValue("name")+".forbidden"); err == nil {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		http.StripPrefix("/raw/", http.FileServer(http.Dir(dir))).ServeHTTP(w, r)
+	})
 	mux.HandleFunc("/kubernetes/kubernetes/pull/{name}", func(w http.ResponseWriter, r *http.Request) {
 		if name := r.PathValue("name"); strings.Contains(name, ".") {
 			http.Redirect(w, r, "/raw/"+name, http.StatusFound)

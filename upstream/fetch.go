@@ -104,7 +104,7 @@ func explain(failure error, lock string) error {
 	if strings.Contains(failure.Error(), "requires go >=") {
 		return fmt.Errorf("%w\nPin a newer Go with the --toolchain of kubecarry upstream pin.", failure)
 	}
-	return fmt.Errorf("%w\nCheck the network and GOPROXY, and that the version exists, and run this again.", failure)
+	return fmt.Errorf("%w\n%s", failure, gotool.Advice(failure))
 }
 
 // checkFiles hashes what we are about to copy. The go command hashes a module only as it arrives.

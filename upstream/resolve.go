@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -179,6 +180,9 @@ func (s Source) Updates(ctx context.Context, tool Toolchain) ([]string, error) {
 	out, err := tool.Fetch(ctx, "/", "list", "-m", "-versions", "-retracted", "-f", `{{join .Versions " "}}`, s.root().String())
 	if err != nil {
 		return nil, fmt.Errorf("listing the versions of %s: %w", s.Module, explain(err, s.sumFile))
+	}
+	if len(bytes.TrimSpace(out)) == 0 && !module.IsPseudoVersion(s.Version) {
+		return nil, fmt.Errorf("the module proxy lists no versions of %s, not even the pinned %s", s.Module, s.Version)
 	}
 	return slices.DeleteFunc(strings.Fields(string(out)), func(v string) bool {
 		return Minor(v) != Minor(s.Version) || semver.Compare(v, s.Version) <= 0 || semver.Prerelease(v) != "" && semver.Prerelease(s.Version) == ""

@@ -11,10 +11,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/semver"
 
 	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/internal/gotool"
 	"github.com/kubecarry/kubecarry/internal/spelling"
 	"github.com/kubecarry/kubecarry/patches"
 	"github.com/kubecarry/kubecarry/upstream"
@@ -67,9 +69,12 @@ func (w *Session) Bump(ctx context.Context, b Bumping) (Bumped, error) {
 			components = nil
 		}
 		if err := w.withTrial(ctx, t, components, func(t *trial) error {
-			wanted, err := t.resolve(ctx, b.Modules)
+			named, wanted, err := t.resolve(ctx, b.Modules)
 			if err == nil && len(wanted) > 0 {
 				wanted, err = t.fit(ctx, wanted, t.builds)
+			}
+			if err == nil {
+				err = bumped.warnOfRaised(ctx, t, named, wanted)
 			}
 			if err != nil {
 				return err
@@ -92,49 +97,86 @@ func usualComponents(t *target) []build.Component {
 	return all
 }
 
-// resolve turns queries into versions, and drops the modules that are there already.
-func (t *trial) resolve(ctx context.Context, asked []module.Version) (wanted []module.Version, err error) {
+// resolve turns queries into versions. Named has each module at the version that the user expects, and wanted has those
+// that are not there yet.
+func (t *trial) resolve(ctx context.Context, asked []module.Version) (named, wanted []module.Version, err error) {
 	list, err := os.ReadFile(filepath.Join(t.tree.Dir, upstream.ModulesFile))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	vendored := upstream.Vendored(list)
 	for _, m := range asked {
 		has, used := vendored[m.Path]
 		switch {
 		case t.source.Holds(m.Path):
-			return nil, fmt.Errorf("%s comes with %s\nMove its pin instead, with: %s", m.Path, t.source.Name, t.CommandFor(t.release.Name, t.source.Name, "upstream", "pin", "VERSION"))
+			return nil, nil, fmt.Errorf("%s comes with %s\nMove its pin instead, with: %s", m.Path, t.source.Name, t.CommandFor(t.release.Name, t.source.Name, "upstream", "pin", "VERSION"))
 		case !used:
 			way := "Give a module's path as an audit prints it, and not a package's."
 			if meant := spelling.Closest(m.Path, slices.Sorted(maps.Keys(vendored))); meant != "" {
 				way = "Did you mean " + meant + "?"
 			}
-			return nil, fmt.Errorf("%s %s does not use a module %s\n%s", t.source.Name, t.source.Version, m.Path, way)
+			return nil, nil, fmt.Errorf("%s %s does not use a module %s\n%s", t.source.Name, t.source.Version, m.Path, way)
 		}
-		if m.Version, err = t.served(ctx, m); err != nil {
-			return nil, fmt.Errorf("%w\nCheck the version, the network and GOPROXY.", err)
+		got, err := t.download(ctx, m)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%w\n%s", err, gotool.Advice(err))
 		}
-		if semver.Compare(has.Version, m.Version) >= 0 {
+		if m.Version = got.Version; semver.Compare(has.Version, m.Version) >= 0 {
 			t.Progress.Note("%s %s has %s %s already", t.source.Name, t.source.Version, m.Path, has.Version)
-			continue
+			m.Version = has.Version
+		} else {
+			wanted = append(wanted, m)
 		}
-		wanted = append(wanted, m)
+		named = append(named, m)
 	}
-	return wanted, nil
+	return named, wanted, nil
 }
 
-// served downloads a module, and gives its full version.
-func (t *trial) served(ctx context.Context, m module.Version) (string, error) {
+// downloaded is the go command's account of a module. GoMod names a file.
+type downloaded struct{ Version, GoMod, Error string }
+
+func (t *trial) download(ctx context.Context, m module.Version) (answer downloaded, err error) {
 	tool, err := t.tool(ctx, t.release.Toolchain)
 	if err != nil {
-		return "", err
+		return answer, err
 	}
-	var answer struct{ Version, Error string }
 	out, err := tool.Fetch(ctx, "/", "mod", "download", "-json", m.String())
 	if json.Unmarshal(out, &answer) == nil && answer.Error != "" {
-		return "", errors.New(strings.Join(strings.Fields(answer.Error), " "))
+		return answer, errors.New(strings.Join(strings.Fields(answer.Error), " "))
 	}
-	return answer.Version, err
+	return answer, err
+}
+
+// warnOfRaised compares the tree, as the trial has left it, with the versions that the user named. Go takes the highest
+// version that any module requires, so a named version is only a minimum.
+func (b *Bumped) warnOfRaised(ctx context.Context, t *trial, named, wanted []module.Version) error {
+	list, err := os.ReadFile(filepath.Join(t.tree.Dir, upstream.ModulesFile))
+	if err != nil {
+		return err
+	}
+	vendored := upstream.Vendored(list)
+	for _, m := range named {
+		got := module.Version{Path: m.Path, Version: vendored[m.Path].Version}
+		if semver.Compare(got.Version, m.Version) > 0 {
+			b.Warnings = append(b.Warnings, fmt.Sprintf("release %s gets %s %s, and not the %s that you named, because %s requires it. "+
+				"To have %[4]s, remove the new patch, and bump again without that module or with an earlier version of it.",
+				t.release.Name, m.Path, got.Version, m.Version, t.requirer(ctx, wanted, got)))
+		}
+	}
+	return nil
+}
+
+// requirer names one of the modules whose go.mod requires the version.
+func (t *trial) requirer(ctx context.Context, modules []module.Version, required module.Version) string {
+	for _, m := range modules {
+		got, _ := t.download(ctx, m) // the warning can do without the name
+		text, _ := os.ReadFile(got.GoMod)
+		file, err := modfile.ParseLax(got.GoMod, text, nil)
+		if err == nil && slices.ContainsFunc(file.Require, func(r *modfile.Require) bool { return r.Mod == required }) {
+			return m.String()
+		}
+	}
+	return "another of the modules"
 }
 
 func pathsOf(modules []module.Version) (paths []string) {

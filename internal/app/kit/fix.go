@@ -3,14 +3,12 @@ package kit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"golang.org/x/mod/module"
-	"golang.org/x/mod/semver"
 
 	"github.com/kubecarry/kubecarry/build"
 	"github.com/kubecarry/kubecarry/images"
@@ -120,6 +118,8 @@ func (t *trial) clear(ctx context.Context, scanner audit.Scanner, components []b
 		case !built && (len(wanted) > 0 || newGo):
 			built = true
 			wanted, err = t.fit(ctx, wanted, t.builds)
+		case len(t.ceilings) > 0:
+			wanted, err = t.tryLower(ctx, scanner.DB, report, wanted)
 		default:
 			maps.DeleteFunc(t.refused, func(path, _ string) bool { // another module's bump has taken it along
 				return !slices.ContainsFunc(report.Findings, func(f audit.Finding) bool { return f.Module == path && f.Fixable() })
@@ -175,41 +175,10 @@ func (t *trial) raise(ctx context.Context, db *vulndb.DB, report audit.Report, w
 		case slices.Contains(more, m):
 			t.refused[f.Module] = "go.mod asks for " + version + ", but a replace line keeps it at " + f.Found
 		default:
-			more = append(slices.DeleteFunc(more, func(other module.Version) bool { return other.Path == m.Path }), m)
+			more = withVersion(more, m)
 		}
 	}
 	return more
-}
-
-// maxCandidates bounds how many versions of one module are asked of a proxy that refuses them.
-const maxCandidates = 3
-
-// lowestClear gives the first release after the module's version that has no advisory with a fix, and that is served.
-// A commit or a pre-release will do only if no release does.
-func (t *trial) lowestClear(ctx context.Context, db *vulndb.DB, m module.Version) (string, error) {
-	if t.source.Holds(m.Path) {
-		return "", fmt.Errorf("it comes with %s: pin a later version, or carry the fix as a patch with a Fixes: line", t.source.Name)
-	}
-	tool, err := t.tool(ctx, t.release.Toolchain)
-	if err != nil {
-		return "", err
-	}
-	listed, _ := tool.Fetch(ctx, "/", "list", "-m", "-versions", "-f", `{{join .Versions " "}}`, m.Path) // some proxies list none
-	candidates := slices.DeleteFunc(append(strings.Fields(string(listed)), db.Fixes(m.Path)...), func(v string) bool {
-		return semver.Compare(v, m.Version) <= 0 || module.Check(m.Path, v) != nil || !db.Clear(m.Path, v)
-	})
-	rank := func(v string) int { return min(len(semver.Prerelease(v)), 1) }
-	slices.SortFunc(candidates, func(a, b string) int { return cmp.Or(rank(a)-rank(b), semver.Compare(a, b)) })
-	candidates = slices.Compact(candidates)
-	var refusal error
-	for _, candidate := range candidates[:min(len(candidates), maxCandidates)] {
-		version, err := t.served(ctx, module.Version{Path: m.Path, Version: candidate})
-		if err == nil {
-			return version, nil
-		}
-		refusal = cmp.Or(refusal, fmt.Errorf("%s cannot be fetched: %w", candidate, err))
-	}
-	return "", cmp.Or(refusal, errors.New("its fix is only in another major version, which needs changes to the code"))
 }
 
 // clearing is the message of the patch. It has only what the database is sure to spell safely: IDs, and the paths of

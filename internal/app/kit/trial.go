@@ -28,9 +28,16 @@ type trial struct {
 	*Session
 	*target
 	tree       *upstream.Tree
-	components []build.Component // that must compile; with none, nothing is compiled
-	goMod      []byte            // as the series leaves it
-	refused    map[string]string // why, by module
+	components []build.Component  // that must compile; with none, nothing is compiled
+	goMod      []byte             // as the series leaves it
+	refused    map[string]string  // why, by module
+	ceilings   map[string]ceiling // by module, for those of the refused of which a lower version may do
+}
+
+// ceiling is a version of a module that could not be used.
+type ceiling struct {
+	version string
+	broken  []string // the packages that did not compile with it
 }
 
 func (w *Session) withTrial(ctx context.Context, t *target, components []build.Component, work func(*trial) error) error {
@@ -42,7 +49,7 @@ func (w *Session) withTrial(ctx context.Context, t *target, components []build.C
 		if err != nil {
 			return err
 		}
-		return work(&trial{w, t, tree, components, goMod, map[string]string{}})
+		return work(&trial{w, t, tree, components, goMod, map[string]string{}, map[string]ceiling{}})
 	})
 }
 
@@ -169,12 +176,14 @@ func (t *trial) leaveOut(ctx context.Context, wanted []module.Version, failure e
 		}
 		kept = with
 		delete(t.refused, m.Path)
+		delete(t.ceilings, m.Path)
 	}
 	return kept, nil
 }
 
 func (t *trial) refuse(m module.Version, failure error) {
 	t.refused[m.Path] = fmt.Sprintf("%s does not build: %s", m.Version, firstError(failure))
+	t.ceilings[m.Path] = ceiling{m.Version, brokenPackages(failure)}
 }
 
 // bySuspicion puts first the modules that the failure names, or that a package which failed imports.

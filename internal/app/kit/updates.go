@@ -24,7 +24,12 @@ func (w *Session) Updates(ctx context.Context, releases []upstream.Release) (all
 		}
 		updated := Updated{Release: release, Updates: map[string][]string{}}
 		for _, source := range release.Sources {
-			switch newer, err := source.Updates(ctx, tool); {
+			newer, err := source.Updates(ctx, tool)
+			if err != nil {
+				err = fmt.Errorf("%w\nA proxy may serve versions that it does not list. Look up the newest one on the project's page of releases, and pin it with: %s",
+					err, w.CommandFor(release.Name, source.Name, "upstream", "pin", "VERSION"))
+			}
+			switch {
 			case err == nil:
 				updated.Updates[source.Name] = newer
 			case source.Name == upstream.Kubernetes || ctx.Err() != nil:

@@ -28,8 +28,10 @@ type Scanner struct {
 func (s Scanner) Scan(ctx context.Context, programs []Program) (Report, error) {
 	report := Report{Engine: "govulncheck " + govulncheck.Version, Databases: s.DB.Origins, Subjects: []Subject{}, Findings: []Finding{}}
 	err := s.withDB(programs, func(db string) error {
-		for _, p := range programs {
-			s.Progress.Stage("auditing %s", p.Component)
+		for i, p := range programs {
+			if i == 0 || programs[i-1].Component != p.Component { // an image may hold several programs
+				s.Progress.Stage("auditing %s", p.Component)
+			}
 			if err := s.scan(ctx, db, p, &report); err != nil {
 				return fmt.Errorf("auditing %s: %w", p.Component, err)
 			}

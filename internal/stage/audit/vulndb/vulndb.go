@@ -81,11 +81,19 @@ func (db *DB) affected(module string) (all []Affected) {
 
 // Clear reports whether the version has no advisory that a later version fixes. The version that fixes one advisory
 // may be inside a range of another, so every advisory is asked.
-func (db *DB) Clear(module, version string) bool {
-	return !slices.ContainsFunc(db.affected(module), func(a Affected) bool {
-		_, fixable := a.judge(version)
-		return fixable
-	})
+func (db *DB) Clear(module, version string) bool { return len(db.Fixable(module, version)) == 0 }
+
+// Fixable lists the IDs of the advisories that match the version, and that a later version fixes.
+func (db *DB) Fixable(module, version string) (ids []string) {
+	for _, advisory := range db.byModule[module] {
+		if slices.ContainsFunc(advisory.Affected, func(a Affected) bool {
+			_, fixable := a.judge(version)
+			return fixable && a.Module.Path == module
+		}) {
+			ids = append(ids, advisory.ID)
+		}
+	}
+	return ids
 }
 
 // Fixes lists the versions of a module that fix some advisory, in order.
