@@ -14,7 +14,7 @@ const module = "github.com/kubecarry/kubecarry/"
 
 // stages are in the order in which data flows. A package may import its own stage and earlier ones.
 var stages = [][]string{
-	{".github", "internal/child", "internal/disk", "internal/escape", "internal/format", "internal/git", "internal/gotool",
+	{".github", "internal/child", "internal/disk", "internal/escape", "internal/format", "internal/git", "internal/gofile", "internal/gotool",
 		"internal/progress", "internal/spelling", "internal/tarfile", "internal/textfile"},
 	{"upstream"},
 	{"patches", "internal/stage/patch"},
