@@ -49,22 +49,29 @@ type realCluster struct {
 	original   []map[string]string // each node's manifests
 }
 
-func startRealCluster(t *testing.T) realCluster {
+// startStockCluster leaves the registry empty.
+func startStockCluster(t *testing.T) realCluster {
 	c := realCluster{T: t, release: realRelease(t), tool: os.Getenv("KUBECARRY_TOOL")}
 	if c.tool == "" {
 		t.Skip("needs a static kubecarry: run it with scripts/slow-go-test.sh")
 	}
 	c.Cluster = clustertest.StartThree(t)
-	dir, pair := t.TempDir(), ok(cosign.GenerateKeyPair(func(bool) ([]byte, error) { return nil, nil }))
-	c.keys, c.kubeconfig = filepath.Join(dir, "keys.pub"), c.Nodes[0].Path(cluster.Kubeconfig)
-	must(t, os.WriteFile(filepath.Join(dir, "cosign.key"), pair.PrivateBytes, 0o600))
-	must(t, os.WriteFile(c.keys, fmt.Appendf(nil, "%s%s%s", pair.PublicBytes, nodeKey().PEM, ok(c.release.PublicKey(t.Context())).PEM), 0o600))
-	c.run(0, "/kubecarry:.*@sha256:", "cluster", "push-agent", realPrefix, "--key="+filepath.Join(dir, "cosign.key"))
-	c.push(c.release.Dir)
+	c.keys, c.kubeconfig = filepath.Join(t.TempDir(), "keys.pub"), c.Nodes[0].Path(cluster.Kubeconfig)
 	for _, node := range c.Nodes {
 		c.original = append(c.original, c.on(node).manifests())
 	}
 	c.awaitStatus()
+	return c
+}
+
+// startRealCluster also pushes the release and the agent.
+func startRealCluster(t *testing.T) realCluster {
+	c := startStockCluster(t)
+	private, pair := filepath.Join(filepath.Dir(c.keys), "cosign.key"), ok(cosign.GenerateKeyPair(func(bool) ([]byte, error) { return nil, nil }))
+	must(t, os.WriteFile(private, pair.PrivateBytes, 0o600))
+	must(t, os.WriteFile(c.keys, fmt.Appendf(nil, "%s%s%s", pair.PublicBytes, nodeKey().PEM, ok(c.release.PublicKey(t.Context())).PEM), 0o600))
+	c.run(0, "/kubecarry:.*@sha256:", "cluster", "push-agent", realPrefix, "--key="+private)
+	c.push(c.release.Dir)
 	return c
 }
 
