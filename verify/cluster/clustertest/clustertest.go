@@ -2,7 +2,7 @@
 // and scripts/slow-go-test.sh sets it:
 //
 //	KUBECARRY_BUILT  a built release, with its stock build beside it (out/1.37 and out/1.37-stock)
-//	KUBECARRY_NODE   cluster.Programs in JSON, as `kubecarry conformance --build-only -o json` prints them
+//	KUBECARRY_NODE   cluster.Programs in JSON, as e2e/internal/nodeprograms prints them
 //
 // A test is skipped without them, or without root.
 package clustertest
