@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/sigstore/cosign/v2/pkg/oci"
 
 	"github.com/kubecarry/kubecarry/images/attest"
@@ -101,7 +102,7 @@ func (r Release) attachEvidence(images ...Signed) (names []string, err error) {
 		}
 		for _, digest := range digests {
 			for _, s := range stored {
-				if s.Statement.IsAbout(digest) {
+				if s.Statement.IsAbout(digest) && !r.isOfOtherBuild(s.Statement, image) {
 					image.attached.add(attachmentTag(digest, attestations), s.Signature)
 					names = append(names, path.Join(EvidenceDir, s.File))
 				}
@@ -110,6 +111,20 @@ func (r Release) attachEvidence(images ...Signed) (names []string, err error) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
+}
+
+// isOfOtherBuild reports whether the statement is about the image beside other images of its source than the release has.
+// An image that an edit leaves unchanged must inherit neither the passes nor the failures of the code that was edited.
+func (r Release) isOfOtherBuild(statement attest.Statement, image Signed) bool {
+	sourceOf := func(ref Reference) string {
+		c, _ := r.Component(ref.Component) // reading the release has checked it
+		return c.Source
+	}
+	own := slices.IndexFunc(r.Images, func(ref Reference) bool { return ref.Digest == image.Digest.String() })
+	return own >= 0 && slices.ContainsFunc(r.Images, func(other Reference) bool {
+		digest, err := v1.NewHash(other.Digest)
+		return err == nil && sourceOf(other) == sourceOf(r.Images[own]) && statement.Names(other.Component) && !statement.IsAbout(digest)
+	})
 }
 
 // AddUnsignedFailure records that the image has failed a test. From then on, Open lists it in UnsignedFailures.

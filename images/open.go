@@ -87,6 +87,9 @@ func readWithEvidence(dir string) (Signed, error) {
 		if errors.Is(err, fs.ErrNotExist) && filepath.Base(filepath.Dir(layout)) != ImagesDir {
 			continue
 		}
+		if whole, err := ReadRelease(release.Dir); err == nil {
+			release = whole
+		}
 		if _, err := release.attachEvidence(s); err != nil {
 			return s, err
 		}

@@ -96,7 +96,7 @@ func (p publisher) store(ctx context.Context, digest v1.Hash, kind string, ours 
 		return nil, err
 	}
 	tag, all := attachmentTag(digest, kind), there.all()
-	if ours = p.missing(ctx, digest, ours, all); len(ours) == 0 {
+	if ours = p.missing(ctx, digest, ours, p.withoutOldProvenance(ctx, digest, all)); len(ours) == 0 {
 		return all, nil
 	}
 	all = append(all, ours...)
@@ -144,6 +144,18 @@ func (p publisher) missing(ctx context.Context, digest v1.Hash, ours, theirs []o
 		ours = slices.DeleteFunc(ours, func(s oci.Signature) bool { return indexOfClaim(theirs, s, made) >= 0 && made(s) })
 	}
 	return ours
+}
+
+// withoutOldProvenance keeps only each key's last provenance, which is the one that readers believe. So an earlier one
+// is added again when the kit has gone back to it.
+func (p publisher) withoutOldProvenance(ctx context.Context, digest v1.Hash, list []oci.Signature) []oci.Signature {
+	for _, key := range p.keys {
+		own := filter(list, func(s oci.Signature) bool { return typeOf(s) == attest.ProvenanceType && madeBy(ctx, key, digest)(s) })
+		if len(own) > 1 {
+			list = without(list, own[:len(own)-1])
+		}
+	}
+	return list
 }
 
 // indexOfClaim finds one in the list that is trusted, and says just what like does.

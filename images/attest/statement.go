@@ -63,3 +63,8 @@ func About(images []Image, predicateType string, predicate any) (Statement, erro
 func (s Statement) IsAbout(digest v1.Hash) bool {
 	return slices.ContainsFunc(s.Subjects, func(subject subject) bool { return subject.Digest[digest.Algorithm] == digest.Hex })
 }
+
+// Names reports whether the statement is about some image of the component.
+func (s Statement) Names(component string) bool {
+	return slices.ContainsFunc(s.Subjects, func(subject subject) bool { return subject.Name == component })
+}

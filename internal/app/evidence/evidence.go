@@ -47,6 +47,7 @@ func readAs(ctx context.Context, image images.Signed, key sign.PublicKey, origin
 	if err != nil {
 		return Evidence{}, err
 	}
+	proofs = atCommit(proofs, commitOf(origin.Inputs, origin.Component))
 	e := Evidence{
 		Component: origin.Component, Version: origin.Version, Patched: len(origin.Patches) > 0,
 		Proofs: mergeProofs(withLatestScripts(proofs)), Conformance: mergeRuns(suites), Unsigned: image.UnsignedFailures,

@@ -22,6 +22,7 @@ type Proofs struct {
 	UnitTests bool              `json:"unitTests"` // they have run, and are among the results
 	Results   []Result          `json:"results"`
 
+	Commit     string            `json:"commit,omitempty"`     // of the source with its patches, whose messages and tests are in no digest
 	Scripts    map[string]string `json:"scripts,omitempty"`    // the hash of each of the kit's own scenarios
 	Unaffected []string          `json:"unaffected,omitempty"` // what verify --changed has left out. It is required all the same
 }
@@ -124,7 +125,7 @@ func mergeProofs(all []Proofs) []Proofs {
 	for _, p := range all {
 		i := slices.IndexFunc(merged, func(m Proofs) bool { return m.Platform == p.Platform })
 		if i < 0 {
-			i, merged = len(merged), append(merged, Proofs{Format: evidenceFormat, Platform: p.Platform, Images: p.Images, Scripts: map[string]string{}})
+			i, merged = len(merged), append(merged, Proofs{Format: evidenceFormat, Platform: p.Platform, Images: p.Images, Commit: p.Commit, Scripts: map[string]string{}})
 		}
 		m := &merged[i]
 		m.UnitTests = m.UnitTests || p.UnitTests

@@ -16,7 +16,7 @@ import (
 )
 
 // RecordVEX works out each image's OpenVEX document from its evidence, and stores it in place of the last.
-// An image gets none if no patch of it names an advisory and it has no audit.
+// An image gets none if no patch of it names an advisory, and it has neither an audit nor an earlier document.
 func (r Recorder) RecordVEX(ctx context.Context) error {
 	return r.eachImage(func(image images.Signed, about attest.Image) error {
 		origin, err := image.Origin()
@@ -25,7 +25,7 @@ func (r Recorder) RecordVEX(ctx context.Context) error {
 		}
 		e, err := readAs(ctx, image, r.Key.PublicKey, origin)
 		claims := audit.ClaimsOf(origin.Patches)
-		if err != nil || len(claims) == 0 && e.Audit == nil {
+		if err != nil || len(claims) == 0 && e.Audit == nil && e.VEX == nil {
 			return err
 		}
 		for i := range claims {
@@ -34,6 +34,10 @@ func (r Recorder) RecordVEX(ctx context.Context) error {
 		var report audit.Report
 		if e.Audit != nil {
 			report = e.Audit.Patched
+		} else if len(claims) == 0 { // only a newer document takes the place of one that has been pushed
+			for _, s := range e.VEX.Statements {
+				claims = append(claims, audit.Claim{Advisory: s.Vulnerability.Name, Note: "No patch says any longer that it fixes this."})
+			}
 		}
 		subject := audit.SubjectOf(about)
 		if subject.Modules, err = audit.Modules(image); err != nil {

@@ -20,7 +20,6 @@ import (
 	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/app/evidence"
 	"github.com/kubecarry/kubecarry/internal/disk"
-	"github.com/kubecarry/kubecarry/internal/stage/audit"
 	"github.com/kubecarry/kubecarry/patches"
 )
 
@@ -199,10 +198,10 @@ func keepResults(from, to string) error {
 	return nil
 }
 
-// attestFixes gives a VEX document to the images whose patches name an advisory.
+// attestFixes gives a VEX document to the images whose patches name an advisory, or did so in the last build.
 func attestFixes(ctx context.Context, dir string, key sign.Key) error {
 	release, err := images.ReadRelease(dir)
-	if err != nil || len(release.Images) == 0 || len(audit.ClaimsOf(release.Patches)) == 0 {
+	if err != nil || len(release.Images) == 0 {
 		return err
 	}
 	return evidence.Recorder{Release: release, Key: key}.RecordVEX(ctx)

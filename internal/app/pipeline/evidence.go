@@ -133,7 +133,7 @@ func (b Builder) tryRecord(ctx context.Context, release images.Release, keyRef s
 	if err != nil {
 		return err
 	}
-	if !slices.Equal(now.Images, release.Images) {
+	if !slices.Equal(now.Images, release.Images) || !slices.Equal(now.Sources, release.Sources) {
 		return fmt.Errorf("%s was built again during the run\nRun this again.", release.Dir)
 	}
 	key, err := b.keyOf(ctx, release, keyRef)

@@ -13,7 +13,7 @@ import (
 const Runner = "go.runner"
 
 func (u *Uses) addInputs(pkg listed, dir string, by uint) {
-	for _, name := range slices.Concat(pkg.GoFiles, pkg.SFiles, pkg.HFiles, pkg.SysoFiles, pkg.EmbedFiles) {
+	for _, name := range slices.Concat(pkg.GoFiles, pkg.InvalidGoFiles, pkg.SFiles, pkg.HFiles, pkg.SysoFiles, pkg.EmbedFiles) {
 		u.Files[path.Join(dir, name)] |= by
 	}
 	u.Settings[fmt.Sprint("module ", pkg.Module)] |= by

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/kubecarry/kubecarry/internal/git"
@@ -37,6 +38,8 @@ func listedPart(name string, f *git.File) string {
 	case f == nil, strings.HasSuffix(name, "_test.go"):
 		return ""
 	case f.Mode != git.Regular, patches.Bookkeeping(name), name == "go.work":
+		return f.Mode + string(f.Data)
+	case slices.Contains([]string{".s", ".S", ".h", ".c"}, path.Ext(name)): // these have build constraints too
 		return f.Mode + string(f.Data)
 	case path.Ext(name) != ".go":
 		return f.Mode // a pattern may embed it

@@ -40,7 +40,7 @@ type Uses struct {
 func Find(ctx context.Context, tree patches.Applied, arch string) (Uses, error) {
 	u := Uses{Folders: map[string]uint{}, Modules: map[string]uint{}, Embedded: map[string]uint{}, Ignored: map[string]bool{}}
 	u.Files, u.Profiles, u.Settings = map[string]uint{}, map[string]uint{}, map[string]uint{}
-	const fields = "ImportPath,Name,Dir,Imports,Module,DefaultGODEBUG,GoFiles,SFiles,HFiles,SysoFiles,EmbedFiles,IgnoredGoFiles"
+	const fields = "ImportPath,Name,Dir,Imports,Module,DefaultGODEBUG,GoFiles,SFiles,HFiles,SysoFiles,EmbedFiles,IgnoredGoFiles,InvalidGoFiles"
 	args := append([]string{"list", "-e", "-deps", "-buildvcs=false", "-json=" + fields}, compile.FlagsFor(tree.Tree)...)
 	for _, c := range tree.Source.Describe().Components {
 		u.Components, args = append(u.Components, c.Name), append(args, path.Join(tree.Source.Module, c.Package))
@@ -49,7 +49,7 @@ func Find(ctx context.Context, tree patches.Applied, arch string) (Uses, error) 
 		args = append(args, compile.RunnerPackage)
 	}
 	kept := tree.Scratch("uses-" + arch + ".json")
-	u.Key = fmt.Sprint("format 5 ", tree.Stock, outline(tree.Steps), args, u.Components)
+	u.Key = fmt.Sprint("format 6 ", tree.Stock, outline(tree.Steps), args, u.Components)
 	var last Uses
 	if text, err := os.ReadFile(kept); err == nil && json.Unmarshal(text, &last) == nil && last.Key == u.Key {
 		return last, nil
@@ -76,6 +76,7 @@ type listed struct {
 	ImportPath, Name, Dir, DefaultGODEBUG string
 	Imports, EmbedFiles, IgnoredGoFiles   []string
 	GoFiles, SFiles, HFiles, SysoFiles    []string
+	InvalidGoFiles                        []string // a build must meet these too, and fail
 	Module                                struct {
 		Path, Version, GoVersion string
 		Replace                  struct{ Path, Version string }
