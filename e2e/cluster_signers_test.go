@@ -59,7 +59,7 @@ func TestARolloutWantsEachKeyAndNoRevocation(t *testing.T) {
 	w.run(1, `on cp-1, cp-2, cp-3, kube-apiserver runs v1.37.3\+carry.2, which was revoked on .*: it leaks`, "status", "--key=second.pub")
 	w.run(1, "carry.2 was revoked", both(carry2, "--force", "--allow-failed-evidence")...)
 	// The API server of carry.1 has the same patches, which is no reason to leave a revoked one.
-	w.run(0, `passing over v1.37.3\+carry.2`, both(stockVersion)...)
+	w.run(0, `skipping v1.37.3\+carry.2`, both(stockVersion)...)
 	w.check(c, carry1, 1)
 	w.run(0, "", "status", "--key=second.pub")
 }

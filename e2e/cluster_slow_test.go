@@ -28,7 +28,7 @@ func TestClusterSwapAndRollback(t *testing.T) {
 	c.watchServers()
 	var printed string
 	failures := c.underLoad("cluster swap", func() {
-		printed = c.run(0, `(?s)making node-\d lead.*watching node-\d at work`, c.swap(c.release.Version)...)
+		printed = c.run(0, `(?s)making node-\d the leader.*watching the canary node-\d for`, c.swap(c.release.Version)...)
 	})
 	c.checkVersions(c.release.Version, swap.Components...)
 	c.run(0, `(?s)(\+carry\.\d+ +healthy.*){9}kube-scheduler .* anti-affinity-namespace`, "cluster", "status")
@@ -72,7 +72,7 @@ func TestClusterSwapByEditingManifests(t *testing.T) {
 	c.checkVersions(c.release.Version, swap.Components...)
 }
 
-const rolledBackOn = `(?s:.*)The rollout was rolled back\. As before, and healthy: `
+const rolledBackOn = `(?s:.*)The rollout was rolled back\. These nodes are restored and healthy: `
 
 func TestClusterSwapRollsBackBadLeaders(t *testing.T) {
 	c := startRealCluster(t)
@@ -186,7 +186,7 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 				return c.on(node).manifests()["kube-scheduler.yaml"] == c.original[i]["kube-scheduler.yaml"]
 			})
 		}
-		c.run(0, "rolled back by itself while nobody watched, and starts again", args...)
+		c.run(0, "rolled itself back while this command was not running, so it is changed again", args...)
 		c.checkVersions(c.release.Version, build.Scheduler)
 	})
 	c.subtest("a switch", func(c realCluster) {
@@ -199,7 +199,7 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 				c.Errorf("the switch is still set on %s", node.Name)
 			}
 		}
-		c.run(0, "The way back:\n.* cluster set KUBECARRY_ANTI_AFFINITY_NAMESPACE= ", set...)
+		c.run(0, "To undo this, run:\n.* cluster set KUBECARRY_ANTI_AFFINITY_NAMESPACE= ", set...)
 		c.run(0, `(?s)(KUBECARRY_ANTI_AFFINITY_NAMESPACE=off.*){3}`, "cluster", "status")
 		c.checkClean()
 	})

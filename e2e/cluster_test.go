@@ -153,7 +153,7 @@ func TestARolloutRefusesItsCommandLine(t *testing.T) {
 	w.run(1, "kube-apiserver.* does not verify", w.swap(carry1, "--key="+other)...)
 	w.run(1, "is signed as kube-scheduler, not as kubecarry", w.swap(carry1, "--agent-image="+w.offers[carry1+" "+build.Scheduler])...)
 	w.run(1, "the registry has no .*/kubecarry:.*push-agent", w.swap(carry1, "--agent-image=")...)
-	w.run(1, "evidence for kube-apiserver does not suffice", w.swap(carry1, "--require-evidence")...)
+	w.run(1, "evidence for kube-apiserver is incomplete", w.swap(carry1, "--require-evidence")...)
 	w.run(2, "their image must be trusted", "rollback", "--agent-image="+w.prefix+"/kubecarry:v1.0.0")
 	w.run(2, "--from must be a registry", w.swap(carry1, "--from=.")...)
 	w.run(2, "name is empty", w.swap(carry1, "--context=")...)
@@ -169,7 +169,7 @@ func TestARolloutRefusesItsCommandLine(t *testing.T) {
 func TestARolloutRestartsOnlyWhatDiffers(t *testing.T) {
 	w := newWorkstation(t, 1)
 	c := w.clusters[0]
-	w.run(0, `first +some.*one at a time: cp-2, cp-3, cp-1\.\ncp-2 is the canary.*== cp-1.*-registry.k8s.io/kube-scheduler.*The way back:.*rollback --version=`, w.swap(carry1, "--dry-run")...)
+	w.run(0, `first +some.*one at a time: cp-2, cp-3, cp-1\.\ncp-2 is the canary.*== cp-1.*-registry.k8s.io/kube-scheduler.*To undo this, run:.*rollback --version=`, w.swap(carry1, "--dry-run")...)
 	w.check(c, stockVersion, 0)
 	w.run(0, "making cp-2 lead", w.swap(carry1)...)
 	w.run(0, "kube-apiserver stays as it is", w.swap(carry2, "--soak=0")...)
@@ -188,7 +188,7 @@ func TestARollbackLeavesNoMix(t *testing.T) {
 	w.run(0, "", w.swap(carry1, "--soak=0")...)
 	ahead := []swap.Change{{Component: build.Scheduler, From: w.offers[carry1+" "+build.Scheduler], To: w.offers[carry2+" "+build.Scheduler]}}
 	c.with(func() { c.nodes[2].apply(ahead); c.nodes[2].history = append(c.nodes[2].history, ahead) })
-	w.run(1, "kube-scheduler is mixed", "status")
+	w.run(1, "kube-scheduler differs between the nodes", "status")
 	w.run(0, "", "rollback", "--key=cosign.pub")
 	w.check(c, carry1, 1)
 	w.run(0, "no node was changed", "rollback", "--key=cosign.pub", "--version="+carry2)
@@ -210,7 +210,7 @@ func TestAFailureRollsBackEveryNode(t *testing.T) {
 				return nil
 			}
 		},
-		`on cp-3, its agent was stopped in mid-change.* healthy: cp-2, cp-3\.`: func(c *fakeCluster) {
+		`on cp-3, its agent was stopped in the middle of the change.* healthy: cp-2, cp-3\.`: func(c *fakeCluster) {
 			c.nodes[2].onChange = func(ctx context.Context) error {
 				c.with(func() {
 					for name, stop := range c.agents {
@@ -242,7 +242,7 @@ func TestARollbackThatFailsTakesNoSecondServerDown(t *testing.T) {
 		return errors.New("kube-apiserver is not healthy")
 	}
 	second.onPutBack = func() error { return errors.New("the kubelet has not started its container") }
-	w.run(1, "cp-3 is not back as it was: the kubelet.*cp-2 is not back as it was: its API server was not restarted.*NOT rolled back on every node", w.swap(carry1)...)
+	w.run(1, "cp-3 could not be restored: the kubelet.*cp-2 could not be restored: its API server was not restarted.*NOT rolled back on every node", w.swap(carry1)...)
 	w.run(1, "has been unfinished since .*: cp-2 is kept, cp-3 is stuck, cp-1 is prepared", "status")
 	w.run(1, "a rollout is unfinished", w.swap(carry2)...)
 	c.with(func() { second.onPutBack = nil })
@@ -264,7 +264,7 @@ func TestAnInterruptedRolloutResumes(t *testing.T) {
 		t.Error("an interrupted command reports success")
 	}
 	close(goOn)
-	w.run(0, "going on with", w.swap(carry1)...)
+	w.run(0, "continuing `swap", w.swap(carry1)...)
 	if w.check(c, carry1, 1); len(c.restarts) != 9 {
 		t.Errorf("it restarted %v", c.restarts)
 	}

@@ -48,7 +48,7 @@ func (w *workstation) interrupt(c *fakeCluster, args ...string) string {
 func TestAnAdvisedRollbackIsForTheSameCluster(t *testing.T) {
 	w := newWorkstation(t, 2)
 	said := w.interrupt(w.clusters[1], w.swap(carry1, "--soak=0", "--kubeconfig=kubeconfig", "--context=c01", "--context=c02")...)
-	said, _, _ = strings.Cut(said, "The way back") // which is that of c01
+	said, _, _ = strings.Cut(said, "To undo this, run:") // which is that of c01
 	for _, flag := range []string{"--context=c02", "--kubeconfig=kubeconfig", "--key=cosign.pub"} {
 		if !slices.Contains(w.advised(said), flag) {
 			t.Errorf("%v lacks %s", w.advised(said), flag)
@@ -113,9 +113,9 @@ func TestTheWayBackOfASetNamesClustersOfAnEarlierRun(t *testing.T) {
 	w.run(0, "", w.swap(carry1, append(both, "--soak=0")...)...)
 	set := append([]string{"set", "KUBECARRY_MINE=off", "--key=cosign.pub", "--soak=0", "--timeout=30s"}, both...)
 	last.with(func() { last.nodes[0].notReady = true })
-	w.run(1, `The way back:\n[^\n]* --context=c01\n`, set...)
+	w.run(1, `To undo this, run:\n[^\n]* --context=c01\n`, set...)
 	last.with(func() { last.nodes[0].notReady = false })
-	_, way, _ := strings.Cut(w.run(0, `The way back:\n[^\n]* --context=c01 --context=c02\n$`, set...), "kubecarry cluster ")
+	_, way, _ := strings.Cut(w.run(0, `To undo this, run:\n[^\n]* --context=c01 --context=c02\n$`, set...), "kubecarry cluster ")
 	w.run(0, "", append(strings.Fields(strings.ReplaceAll(way, "'", "")), "--soak=0")...)
 	for _, c := range w.clusters {
 		c.with(func() {
@@ -132,7 +132,7 @@ func TestADeadNodeBlocksNoWayBack(t *testing.T) {
 	w.run(0, "", w.swap(carry1, append(both, "--soak=0")...)...)
 	c.with(func() { c.nodes[1].notReady, c.nodes[2].notReady = true, true })
 	rollback := []string{"rollback", "--key=cosign.pub", "--all"}
-	w.run(1, "only 1 of 3 .* no quorum", append(rollback, "--skip-node=cp-2,cp-3")...)
+	w.run(1, "only 1 of 3 .* not a quorum", append(rollback, "--skip-node=cp-2,cp-3")...)
 	c.with(func() { c.nodes[1].notReady = false })
 	w.run(1, "c01: the node cp-3 is not ready.*repair that node.*cluster rollback --help", append(rollback, both...)...)
 	w.check(w.clusters[1], stockVersion, 0)
@@ -164,7 +164,7 @@ func TestAFleetAllowsDowntimeOnlyWithOneNode(t *testing.T) {
 		return errors.New("kube-apiserver is not healthy")
 	}
 	second.onPutBack = func() error { return errors.New("the kubelet has not started its container") }
-	w.run(1, "cp-2 is not back as it was: its API server was not restarted", w.swap(carry1, "--soak=0", "--context=c01", "--context=c02", "--allow-downtime")...)
+	w.run(1, "cp-2 could not be restored: its API server was not restarted", w.swap(carry1, "--soak=0", "--context=c01", "--context=c02", "--allow-downtime")...)
 	w.check(w.clusters[0], carry1, 1)
 }
 
@@ -194,10 +194,10 @@ func TestAnOutageRollsBackOnlyIfTheNodesHadItToo(t *testing.T) {
 			if args := w.swap(carry1, "--work-timeout=1s"); everyone {
 				t.Cleanup(c.server.Close)
 				c.server = link
-				w.run(1, `the API was down.*As before, and healthy: cp-2\.`, args...)
+				w.run(1, `the API was down.*These nodes are restored and healthy: cp-2\.`, args...)
 				w.check(c, stockVersion, 0)
 			} else {
-				w.run(0, "but the nodes did: going on", args...)
+				w.run(0, "but the nodes could, so the rollout continues", args...)
 				w.check(c, carry1, 1)
 			}
 		})

@@ -66,7 +66,7 @@ func TestASwapTellsOfAnImageThatSomethingElsePutIn(t *testing.T) {
 	v.setImage("kube-apiserver", "missing.invalid/kube-apiserver:v1.37.3")
 	release()
 	said := string(ok(io.ReadAll(terminal)))
-	const want = "the node is not back as it was: something else has changed the image in"
+	const want = "the node could not be restored: something else has changed the image in"
 	if err := cmd.Wait(); err == nil || !strings.Contains(said, want) || !strings.Contains(said, "but kube-apiserver is not healthy") {
 		t.Errorf("got %v:\n%s", err, said)
 	}
@@ -107,12 +107,12 @@ func TestAJournalOfTheFirstReleaseOpens(t *testing.T) {
 			t.Fatalf("%s %v does not say %q:\n%s", name, more, want, said)
 		}
 	}
-	expect("did not end", 1, "status")
-	expect("End it first", 1, "set", "KUBECARRY_MINE=off")
+	expect("did not finish", 1, "status")
+	expect("Roll it back first", 1, "set", "KUBECARRY_MINE=off")
 	expect("+    image: "+fmt.Sprintf(fakeStock, "kube-scheduler"), 0, "rollback", "--dry-run", "--all")
 	expect("kube-scheduler  rolled back  "+journal.Pending.Changes[0].From, 0, "rollback")
 	expect("are not on record", 1, "set", "KUBECARRY_MINE=off")
-	expect("not checked whether kube-scheduler has", 0, "set", "KUBECARRY_MINE=off", "--component=kube-scheduler", "--dry-run")
+	expect("cannot check whether kube-scheduler has", 0, "set", "KUBECARRY_MINE=off", "--component=kube-scheduler", "--dry-run")
 	v.run(0, "rollback")
 	v.checkEnd(0)
 }

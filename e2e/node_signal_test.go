@@ -175,7 +175,7 @@ func TestAKilledSwapGivesWayToAnotherOrToAnUpgrade(t *testing.T) {
 	v.node.with(func() { v.node.images[upgrade] = true })
 	v.awaitNode(func() bool { return v.node.last("kube-apiserver").image == upgrade })
 	said := v.run(0, "rollback")
-	if text := ok(os.ReadFile(filepath.Join(v.node.dir, "manifests", "kube-apiserver.yaml"))); !strings.Contains(string(text), upgrade) || !strings.Contains(said, "which stays") {
+	if text := ok(os.ReadFile(filepath.Join(v.node.dir, "manifests", "kube-apiserver.yaml"))); !strings.Contains(string(text), upgrade) || !strings.Contains(said, "so it was left as it is") {
 		t.Errorf("the rollback went over an upgrade:\n%s", said)
 	}
 }

@@ -130,7 +130,7 @@ func TestNodeReportsNoSuccessOverAFailure(t *testing.T) {
 	n.subtest("a controller manager that never leads", func(n realNode) {
 		// It cannot make a lease in this namespace, and so tries for ever.
 		args := n.variant("bad.2", broken(build.ControllerManager, "ADD_FLAG=--leader-elect-resource-namespace=missing"))
-		n.run(1, `kube-controller-manager runs, but has not taken its lease in \S+ no other node leads either`+rolledBack, kubecarry(args, only)...)
+		n.run(1, `kube-controller-manager runs, but has not taken its lease in \S+ no other node is the leader either`+rolledBack, kubecarry(args, only)...)
 		n.checkBack(original)
 	})
 	n.subtest("a switch", func(n realNode) {
@@ -156,7 +156,7 @@ func TestNodeReportsNoSuccessOverAFailure(t *testing.T) {
 		})
 		nodes := n.cluster.Client.CoreV1().Nodes()
 		ok(nodes.Create(n.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "elsewhere"}}, metav1.CreateOptions{}))
-		n.run(0, "kube-scheduler is a standby, since elsewhere leads", kubecarry(n.variant("good.2", nil), "--component="+build.Scheduler)...)
+		n.run(0, "kube-scheduler is a standby, because elsewhere is the leader", kubecarry(n.variant("good.2", nil), "--component="+build.Scheduler)...)
 		n.run(0, "kube-scheduler .* patched +healthy +0 +elsewhere", "kubecarry", "node", "status")
 		release()
 		must(n.TB, nodes.Delete(n.Context(), "elsewhere", metav1.DeleteOptions{}))
@@ -202,7 +202,7 @@ func TestNodeSurvivesBadImagesAndKills(t *testing.T) {
 			out, _ := n.node.Run(ctx, "kubecarry", "node", "status")
 			return strings.Contains(out, "kube-apiserver is not healthy: its container has exited")
 		})
-		n.run(1, "the swap that began at .* did not end", "kubecarry", "node", "status")
+		n.run(1, "the swap that began at .* did not finish", "kubecarry", "node", "status")
 		n.run(0, "kube-apiserver +rolled back", "kubecarry", "node", "rollback", "--settle=3s")
 		isBack(n)
 	})
@@ -212,11 +212,11 @@ func TestNodeSurvivesBadImagesAndKills(t *testing.T) {
 		for _, line := range []string{"loading", "swapping kube-scheduler", "waiting for kube-scheduler"} {
 			n.killAt(line, first...)
 		}
-		n.run(0, "going on with the swap", kubecarry(first)...)
+		n.run(0, "continuing the swap", kubecarry(first)...)
 		once := n.manifests()
 		n.run(0, "kube-scheduler +swapped", kubecarry(second)...)
 		n.killAt("waiting for the old images", "node", "rollback")
-		n.run(0, "did not end", "kubecarry", "node", "rollback", "--settle=3s")
+		n.run(0, "did not finish", "kubecarry", "node", "rollback", "--settle=3s")
 		n.checkManifests(once)
 
 		n.removeImages(cluster.Registry + "/kube-scheduler")

@@ -62,9 +62,9 @@ func imageDifference(original, rebuilt platformImage) (string, error) {
 		case !inOriginal:
 			return fmt.Sprintf("%q is only in the rebuilt image", name), nil
 		case was.content != is.content:
-			return fmt.Sprintf("%q has other content", name), nil
+			return fmt.Sprintf("%q has different content", name), nil
 		case was.header != is.header:
-			return fmt.Sprintf("%q has another mode, owner, time or attribute", name), nil
+			return fmt.Sprintf("%q has a different mode, owner, time or attribute", name), nil
 		}
 	}
 	if damage != nil {

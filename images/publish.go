@@ -72,7 +72,7 @@ func (p publisher) publishFor(ctx context.Context, image Signed, subject v1.Desc
 	}
 	err = p.refer(ctx, subject, tagged)
 	if registry.IsRejected(err) {
-		p.noteOnce("%s does not let us change the referrers of an image (%v). kubecarry does not need them, but cosign v3 may not see what was added",
+		p.noteOnce("%s does not allow changes to the referrers of an image (%v). kubecarry does not need them, but cosign v3 may not see what was added",
 			p.repository.Registry, err)
 		return nil
 	}

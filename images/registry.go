@@ -107,7 +107,7 @@ func (s session) pull(ref name.Reference) (Signed, error) {
 		return Signed{}, err
 	}
 	if !found.MediaType.IsIndex() && !s.settings.OnePlatform {
-		return Signed{}, fmt.Errorf("%s is the image of one platform\nGive the reference of its index, as `kubecarry build` prints it.", ref)
+		return Signed{}, fmt.Errorf("%s is the image for one platform, and not an index\nGive the reference of its index, as `kubecarry build` prints it.", ref)
 	}
 	signed := Signed{Name: ref.String(), Digest: found.Digest, repository: new(ref.Context()), skipLayers: s.settings.SkipLayers}
 	if signed.Index, err = indexOf(found); err != nil {

@@ -105,7 +105,7 @@ func (s Signed) Origin() (Origin, error) {
 // readFailure names the image in an error that came from reading it.
 func (s Signed) readFailure(err error) error {
 	if registry.IsReadError(err) {
-		return fmt.Errorf("cannot read %s: %w\nThis says nothing about the image. Check the connection and your access, and run this again.", s.Name, err)
+		return fmt.Errorf("cannot read %s: %w\nThis does not mean that the image is bad. Check the connection and your access, and run this again.", s.Name, err)
 	}
 	return fmt.Errorf("%s: %w", s.Name, err)
 }

@@ -224,7 +224,7 @@ func (s *Stack) fit(ctx context.Context, p Patch, diffs []*gitdiff.File, over gi
 	case len(step.Changes) == 0:
 		step.Verdict = Upstream
 	case len(there) > 0:
-		step.Notes = append(step.Notes, "its changes to these are there already: "+strings.Join(there, ", "))
+		step.Notes = append(step.Notes, "its changes to these files are already there: "+strings.Join(there, ", "))
 	}
 	return step, nil
 }

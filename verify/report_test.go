@@ -70,7 +70,7 @@ stale: the proof passes on stock: this patch may no longer be needed
   claim: a < b & c
 limit: could not run on stock: etcd died
 Logs are in /logs
-1 of 3 as expected: a proof fails on stock and passes on patched, a guard passes on both.
+1 of 3 checks passed. A proof must fail on stock and pass on patched, and a guard must pass on both.
 `
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)

@@ -48,9 +48,9 @@ func WriteTable(w io.Writer, rows []Row) error {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return row.Kind == NoTests })
 	comparisons := ""
 	if slices.ContainsFunc(rows, func(row Row) bool { return row.Kind == scenario.Comparison }) {
-		comparisons = ", and in a comparison patched is no worse"
+		comparisons = " In a comparison, patched must be no worse than stock."
 	}
-	fmt.Fprintf(&text, "%d of %d as expected: a proof fails on stock and passes on patched, a guard passes on both%s.\n",
+	fmt.Fprintf(&text, "%d of %d checks passed. A proof must fail on stock and pass on patched, and a guard must pass on both.%s\n",
 		len(rows)-Problems(rows), len(rows), comparisons)
 	_, err := io.WriteString(w, text.String())
 	return err

@@ -111,7 +111,7 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 
 	declined := u.command(args...)
 	declined.Stdin = strings.NewReader("n\n")
-	u.expect(declined, 1, "https://192.0.2.1:6443, v1.37.3+carry.2, 1 nodes", "the cluster was left alone")
+	u.expect(declined, 1, "https://192.0.2.1:6443, v1.37.3+carry.2, 1 nodes", "the suite was not run, because you did not confirm it")
 
 	killed := u.command(append(args, "--restart")...)
 	killed.Stdin = strings.NewReader("Y\r\n")
@@ -125,7 +125,7 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 
 	var report conformance.Report
 	ok(0, json.Unmarshal(u.expect(u.command(append(args, "--yes", "-o", "json")...), 0,
-		"going on with the run that was interrupted", "signed the results as evidence"), &report))
+		"continuing the run that was interrupted", "signed the results as evidence"), &report))
 	if report.Count(conformance.Passed) != 4 || len(report.Images) != 3 || report.Conformant() {
 		t.Errorf("got %s on %v", report.Summary(), report.Images)
 	}

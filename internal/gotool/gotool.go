@@ -68,7 +68,7 @@ func Find(ctx context.Context, toolchain string) (Go, error) {
 	root, err := g.With("GOTOOLCHAIN="+toolchain).Fetch(ctx, "/", "env", "GOROOT")
 	if err != nil {
 		return Go{}, fmt.Errorf("the toolchain %s is not available: %w\n"+
-			"Install it, or build with yours, for other digests: --toolchain %s", toolchain, err, installed)
+			"Install it, or build with the Go that you have, which gives different digests: --toolchain %s", toolchain, err, installed)
 	}
 	g.path = filepath.Join(strings.TrimSpace(string(root)), "bin", "go")
 	return g.With("GOTOOLCHAIN=local"), nil

@@ -34,7 +34,7 @@ type target struct {
 func (r Run) begin(report Report, more ...any) (*journal, error) {
 	j, err := openJournal(r.Results(), append(more, report, r.Suite.Focus, r.Suite.Binary), r.Restart)
 	if err == nil && len(j.Results[firstTry]) > 0 {
-		r.Progress.Note("going on with the run that was interrupted after %d tests; --restart begins anew", len(j.Results[firstTry]))
+		r.Progress.Note("continuing the run that was interrupted after %d tests; --restart starts from the beginning", len(j.Results[firstTry]))
 	}
 	return j, err
 }

@@ -32,7 +32,7 @@ func From(prefix string, registry images.Registry) Source {
 	return Source{Name: "the images of " + prefix, open: func(ctx context.Context, name string) (v1.Image, error) {
 		image, err := registry.Unverified(ctx, prefix+"/"+name)
 		if err != nil {
-			return nil, fmt.Errorf("%w\nName a mirror of %s with --test-images, or do without: --stand-ins", err, Upstream)
+			return nil, fmt.Errorf("%w\nName a mirror of %s with --test-images, or build substitutes on this machine with --stand-ins.", err, Upstream)
 		}
 		return image, nil
 	}}

@@ -32,10 +32,10 @@ type auditFlags struct {
 func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit (--release MINOR | DIR | REF | BUNDLE)",
-		Short: "List the known vulnerabilities in a release or in images, and bump what has a fix",
+		Short: "List the known vulnerabilities in a release or in images, and fix those that a newer version clears",
 		Long: "List the known vulnerabilities in a kit's release, a built folder, a bundle or an image.\n" +
-			"It exits 1 when a later version of Go or of a module fixes one, even if the vulnerable code is not linked.\n\n" +
-			"With --fix, it writes a patch with the smallest bumps that clear them and compile.",
+			"It exits with 1 if a later version of Go or of a module fixes one of them, even if the vulnerable code is not in the program.\n\n" +
+			"With --fix, it adds a patch to your kit that moves each module to the lowest version that has the fixes and compiles.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	f := auditFlags{
@@ -44,13 +44,13 @@ func auditCommand() *cobra.Command {
 	}
 	output, flags := outputFlag(cmd, "openvex", "sarif"), cmd.Flags()
 	flags.BoolVar(&f.stock, "stock", false, "audit the release as upstream builds it: with no patch, and with upstream's Go")
-	flags.BoolVar(&f.reachable, "reachable", false, "follow the calls in the release's source, which takes minutes and gigabytes")
-	flags.BoolVar(&f.trust, "trust-fixes", false, "take a patch's Fixes: line at its word, even if nothing has proved it")
+	flags.BoolVar(&f.reachable, "reachable", false, "check whether the release's code can call the vulnerable functions; this takes minutes, and gigabytes of memory")
+	flags.BoolVar(&f.trust, "trust-fixes", false, "count an advisory as fixed if a patch's Fixes: line names it, even if no test has proved that")
 	flags.BoolVar(&f.sign, "sign", false, "build what is missing, audit the release's images, and sign the results and an OpenVEX document")
 	flags.StringVar(&f.key, "key", "", "with --sign, the cosign `key` that signed the images; for an image or a bundle, the public key whose evidence counts")
-	flags.BoolVar(&f.fix, "fix", false, "change the kit, to clear the findings")
+	flags.BoolVar(&f.fix, "fix", false, "move the kit to the newer versions of Go and of modules that fix the findings")
 	flags.StringVar(&f.toolchain, "toolchain", "", "with --fix, move to this Go `version`")
-	flags.StringSliceVar(&f.keep, "keep", nil, "with --fix, do not bump this `module`; stdlib keeps the Go")
+	flags.StringSliceVar(&f.keep, "keep", nil, "with --fix, leave this `module` at its version; name stdlib to keep the version of Go")
 	noCompileFlag(cmd, &f.noCompile)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.check(cmd, args); err != nil {
@@ -86,7 +86,7 @@ func databaseFlag(cmd *cobra.Command) *[]string {
 }
 
 func noCompileFlag(cmd *cobra.Command, value *bool) {
-	cmd.Flags().BoolVar(value, "no-compile", false, "write the bumps without compiling them, as when a later patch will adapt the code")
+	cmd.Flags().BoolVar(value, "no-compile", false, "write the patch without checking that it compiles, for example when a later patch will adapt the code")
 }
 
 func (f *auditFlags) check(cmd *cobra.Command, args []string) (err error) {
@@ -100,11 +100,11 @@ func (f *auditFlags) check(cmd *cobra.Command, args []string) (err error) {
 	case len(args) > 0 && args[0] == "":
 		return usagef("give --release, or %s", imageTarget)
 	case len(args) > 0 && forKit != "":
-		return usagef("%s is for a kit's release: give either --release or %s", forKit, args[0])
+		return usagef("%s only applies to a release of the kit: give either --release or %s", forKit, args[0])
 	case !f.fix && given("toolchain", "keep", "no-compile") != "":
-		return usagef("%s goes with --fix", given("toolchain", "keep", "no-compile"))
+		return usagef("%s needs --fix", given("toolchain", "keep", "no-compile"))
 	case len(args) == 0 && !f.sign && given("key", "out") != "":
-		return usagef("with --release, %s goes with --sign; to audit what is built, give its folder, such as out/1.37", given("key", "out"))
+		return usagef("with --release, %s needs --sign; to audit images that are already built, give its folder, such as out/1.37", given("key", "out"))
 	case f.sign && given("fix", "stock") != "", f.fix && f.stock:
 		return usagef("give only one of --fix, --sign and --stock")
 	case f.toolchain != "":

@@ -85,15 +85,15 @@ func (r auditResult) printText(w io.Writer) {
 	fmt.Fprintln(w)
 	for _, f := range r.Findings {
 		if len(f.Patches) > 0 && f.Code() != audit.Patched && f.Code() != audit.Claimed {
-			fmt.Fprintf(w, "%s says that it fixes %s. That counts in an audit of images whose evidence proves it: see kubecarry verify.\n",
+			fmt.Fprintf(w, "%s says that it fixes %s. It counts as fixed only in an audit of built images, after kubecarry verify has proved it.\n",
 				escape.Line(strings.Join(f.Patches, " and ")), f.Advisory)
 		}
 	}
 	for _, module := range r.Unchecked {
-		fmt.Fprintf(w, "NOT CHECKED: %s has advisories, and its version is not recorded.\n", escape.Line(module))
+		fmt.Fprintf(w, "NOT CHECKED: %s has advisories, but the program does not record which version of it was used.\n", escape.Line(module))
 	}
 	all, fixable := r.Count()
-	fmt.Fprintf(w, "Advisories that match: %d. With a fix to take: %d.\n", all, fixable)
+	fmt.Fprintf(w, "Advisories that match: %d. Still to fix by upgrading: %d.\n", all, fixable)
 	r.printDatabases(w)
 	if fixable > 0 && r.next != "" {
 		printCommands(w, "Clear them with:", []string{r.next})

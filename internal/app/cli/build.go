@@ -22,8 +22,10 @@ import (
 func buildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build --release MINOR",
-		Short: "Make reproducible, signed images from a pinned release and the kit's patches",
-		Args:  cobra.NoArgs,
+		Short: "Build signed images from a Kubernetes release and the kit's patches",
+		Long: "Build signed images from a Kubernetes release and the kit's patches. It needs Go and git, but not Docker.\n\n" +
+			"The images are written to a folder such as out/1.37. The same kit always gives the same digests.",
+		Args: cobra.NoArgs,
 	}
 	name, out, clouds := releaseFlag(cmd), outFlag(cmd), cloudFlag(cmd)
 	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd)
@@ -89,10 +91,10 @@ func (f *recipeFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.platforms, "platform", nil, "build for this `platform`: linux/amd64, linux/arm64 (default "+string(build.Host)+")")
 	flags.BoolVar(&f.stock, "stock", false, "build without the patches")
-	flags.BoolVar(&f.plainVersion, "plain-version", false, "have the binaries report upstream's version, for tools that choke on +")
-	flags.StringVar(&f.revision, "revision", "", "use this `revision`, such as 2 or carry.2, in place of the lock's")
-	flags.StringVar(&f.toolchain, "toolchain", "", "use this Go `version`, such as go1.26.11, in place of the lock's")
-	flags.StringVar(&f.base, "base", "", "build on this `image`, named by its digest (default: none)")
+	flags.BoolVar(&f.plainVersion, "plain-version", false, "make the binaries report upstream's version, for tools that cannot parse a version with a + in it")
+	flags.StringVar(&f.revision, "revision", "", "use this `revision`, such as 2 or carry.2, instead of the one in lock.yaml")
+	flags.StringVar(&f.toolchain, "toolchain", "", "use this Go `version`, such as go1.26.11, instead of the one in lock.yaml")
+	flags.StringVar(&f.base, "base", "", "use this base `image`, named by its digest (default: none)")
 }
 
 func (f *recipeFlags) recipe(release upstream.Release) (recipe attest.Recipe, err error) {

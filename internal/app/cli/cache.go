@@ -23,7 +23,7 @@ type diskUse struct {
 func cacheCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cache",
-		Short: "Show the disk that kubecarry and the go command use, and prune kubecarry's",
+		Short: "Show how much disk space the caches of kubecarry and of Go use",
 		Args:  cobra.NoArgs,
 	}
 	cmd.AddCommand(cachePruneCommand())
@@ -48,7 +48,7 @@ func cacheCommand() *cobra.Command {
 			fmt.Fprintf(w, "`kubecarry cache prune` frees %s, and with --all %s.\n",
 				size(bytes[cache.Unused]), size(bytes[cache.Unused]+bytes[cache.Reusable]))
 			for _, f := range use.Go {
-				fmt.Fprintf(w, "\n%s in %s, %s\nAll your Go work shares it. `%s` empties it.\n", size(f.Bytes), f.Variable, f.Dir, f.Clean)
+				fmt.Fprintf(w, "\n%s in %s, %s\nAll of your Go projects share this cache. To empty it, run `%s`.\n", size(f.Bytes), f.Variable, f.Dir, f.Clean)
 			}
 		})
 	}
@@ -58,12 +58,12 @@ func cacheCommand() *cobra.Command {
 func cachePruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune",
-		Short: "Delete the work trees that the kit does not pin, and what killed runs left",
-		Long: "Delete the work trees that the kit does not pin, and what killed runs left.\n\n" +
-			"What a running kubecarry has locked stays, and so do edits of patches and the Go caches.",
+		Short: "Delete cached sources that the kit no longer uses, and files left by interrupted commands",
+		Long: "Delete cached sources that the kit no longer uses, and files left by interrupted commands.\n\n" +
+			"It keeps whatever a running kubecarry is using, your edits to patches, and Go's own caches.",
 		Args: cobra.NoArgs,
 	}
-	all, output := cmd.Flags().Bool("all", false, "delete all that can be made again"), outputFlag(cmd)
+	all, output := cmd.Flags().Bool("all", false, "delete everything that can be downloaded or built again"), outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		states := []cache.State{cache.Unused}

@@ -16,7 +16,7 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return group("cluster", "Roll signed images over a whole control plane or a fleet, and back",
+	return group("cluster", "Roll signed images out to every control-plane node of one or more clusters, or roll them back",
 		clusterSwapCommand(),
 		clusterSetCommand(),
 		clusterStatusCommand(),
@@ -36,9 +36,9 @@ type clusters struct {
 func clusterFlags(cmd *cobra.Command) func() (clusters, error) {
 	loading := clientcmd.NewDefaultClientConfigLoadingRules()
 	loading.MigrationRules = nil // they would move an old kubeconfig
-	cmd.Flags().StringVar(&loading.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` (default as kubectl's)")
-	contexts := cmd.Flags().StringArray("context", nil, "the kubeconfig `context` (default: the current one); repeat it for a fleet")
-	file := cmd.Flags().String("waves", "", "a YAML `file` that lists a fleet's contexts in waves")
+	cmd.Flags().StringVar(&loading.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` (default: the one that kubectl uses)")
+	contexts := cmd.Flags().StringArray("context", nil, "the kubeconfig `context` (default: the current one); repeat it for several clusters")
+	file := cmd.Flags().String("waves", "", "a YAML `file` that lists the clusters' contexts in waves, which are changed one after another")
 
 	return func() (c clusters, err error) {
 		switch {

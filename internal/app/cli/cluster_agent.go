@@ -84,7 +84,7 @@ func agentCommand() *cobra.Command {
 			return err
 		}
 		if err := flags.Parse(args); err != nil || len(*servers) == 0 {
-			return usagef("this agent does not understand its orders (%v): use the image of the kubecarry that you run, from `kubecarry cluster push-agent`", err)
+			return usagef("this agent does not understand its orders (%v): its image must be of the same version of kubecarry as your command. Make one with `kubecarry cluster push-agent`", err)
 		}
 		dir := filepath.Join("/run", "kubecarry-"+a.Rollout)
 		defer os.RemoveAll(dir)

@@ -16,12 +16,12 @@ import (
 func pushAgentCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "push-agent REGISTRY/PREFIX",
-		Short: "Make an image of kubecarry itself, which a rollout runs on each node, and sign and push it",
-		Long: "Make an image of kubecarry itself, which a rollout runs on each node, and sign and push it.\n\n" +
+		Short: "Build, sign and push the agent: an image of kubecarry itself, which a rollout runs on each node",
+		Long: "Build, sign and push the agent: an image of kubecarry itself, which a rollout runs on each node.\n\n" +
 			"Run it once for each version of kubecarry, with the key and the prefix of your images.",
 		Args: one("the registry and prefix of your images, such as registry.example.com/k8s"),
 	}
-	programs := cmd.Flags().StringArray("program", nil, "a static Linux kubecarry `file`; repeat it for each architecture (default: this one)")
+	programs := cmd.Flags().StringArray("program", nil, "the `file` of a statically linked kubecarry for Linux; repeat it for each architecture (default: the running program)")
 	keyRef, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -48,23 +48,23 @@ func rolloutFlags(cmd *cobra.Command, kind shared.Kind) *rolloutOptions {
 	r.Kind, r.Images = kind, &rollout.Images{}
 	o.node.Drain, flags.Lookup("drain").DefValue = clusterDrain, clusterDrain.String()
 	flags.IntVar(&o.parallel, "parallel", 3, "how many clusters of a wave change at once")
-	flags.BoolVar(&r.DryRun, "dry-run", false, "make the checks, and print the plan, each node's diff and the way back; changes no node")
+	flags.BoolVar(&r.DryRun, "dry-run", false, "run the checks and print the plan, each node's diff and the command to undo it, without changing any node")
 	flags.StringVar(&r.Images.Agent, "agent-image", "", "the `image` of kubecarry that runs on the nodes, as push-agent prints it")
 	flags.StringVar(&r.PullSecret, "pull-secret", "", "a `Secret` in kube-system with the registry's credentials, for the nodes")
-	flags.BoolVar(&r.AllowDowntime, "allow-downtime", false, "restart an API server even if it is the only one, or another is down; in a fleet, only the former")
+	flags.BoolVar(&r.AllowDowntime, "allow-downtime", false, "accept an outage: restart an API server even if it is the only one, or another is down.\nWith several clusters, this applies only to those with one control-plane node")
 	if kind != shared.Swap {
 		caFileFlag(cmd)
-		flags.StringSliceVar(&r.SkipNodes, "skip-node", nil, "leave this `node` as it is if it is not ready; most of the nodes must remain")
+		flags.StringSliceVar(&r.SkipNodes, "skip-node", nil, "leave out this `node` if it is not ready; more than half of the nodes must still take part")
 		_, _ = flags.MarkHidden("require-evidence"), flags.MarkHidden("allow-failed-evidence")
 	}
 	if kind == shared.Rollback {
 		return o
 	}
-	flags.DurationVar(&r.Soak, "soak", 5*time.Minute, "how long the first node must lead and work before the others change; 0 for no such trial")
-	flags.DurationVar(&r.WorkTimeout, "work-timeout", time.Minute, "how long the controller manager and the scheduler may take for a piece of work")
-	flags.Duration("operator-timeout", agent.DefaultPatience, "how long a node on trial waits for this command, if it goes away, before it rolls back")
+	flags.DurationVar(&r.Soak, "soak", 5*time.Minute, "how long the first node (the canary) must be the leader and work before the others change; 0 skips this trial")
+	flags.DurationVar(&r.WorkTimeout, "work-timeout", time.Minute, "how long the controller manager and the scheduler may take to handle the trial's test workload")
+	flags.Duration("operator-timeout", agent.DefaultPatience, "if this command is interrupted, how long a node on trial waits before it rolls itself back")
 	flags.StringSliceVar(&r.Accept, "accept", nil, "accept what this `patch` changes for the cluster's pods: "+strings.Join(rollout.Acceptable, ", "))
-	flags.BoolVar(&r.AllowUnhealthy, "allow-unhealthy", false, "go on though a controller manager, a scheduler or an API server that is to change is unhealthy or idle beforehand")
+	flags.BoolVar(&r.AllowUnhealthy, "allow-unhealthy", false, "continue even if a controller manager, a scheduler or an API server that is to change is already unhealthy or does no work")
 	return o
 }
 
@@ -98,7 +98,7 @@ func (o *rolloutOptions) complete(arguments []string) error {
 	case o.parallel < 1:
 		return usagef("--parallel must be 1 or more")
 	case err == nil && (r.Soak < 0 || r.WorkTimeout <= 0 || patience < 10*time.Second):
-		return usagef("--soak must not be below zero, --work-timeout must be above it, and --operator-timeout must be 10s or more")
+		return usagef("--soak must be 0 or more, --work-timeout must be more than 0, and --operator-timeout must be 10s or more")
 	case slices.ContainsFunc(r.Accept, func(patch string) bool { return !slices.Contains(rollout.Acceptable, patch) }):
 		return usagef("--accept takes %s", strings.Join(rollout.Acceptable, ", "))
 	}
@@ -272,7 +272,7 @@ func (o *rolloutOptions) printPlan(outcome fleet.Outcome[rollout.Result]) {
 		}
 		fmt.Fprintf(w, "\nIn %s these nodes would change, one at a time: %s.\n", outcome.Context, strings.Join(nodes, ", "))
 		if o.request.Soak > 0 {
-			fmt.Fprintf(w, "%s is the canary: it must lead and work for %s before the others change.\n", nodes[0], o.request.Soak)
+			fmt.Fprintf(w, "%s is the canary: it must be the leader and work for %s before the others change.\n", nodes[0], o.request.Soak)
 		}
 	})
 	for _, n := range result.Nodes {
@@ -310,7 +310,7 @@ func (o *rolloutOptions) printWayBack(w io.Writer, outcomes []fleet.Outcome[roll
 		contexts[way] += " " + shellWord("--context="+outcome.Context)
 	}
 	if len(ways) > 0 {
-		fmt.Fprintln(w, "\nThe way back:")
+		fmt.Fprintln(w, "\nTo undo this, run:")
 	}
 	for _, way := range ways {
 		fmt.Fprintf(w, "  %s%s\n", way, contexts[way])

@@ -13,13 +13,14 @@ import (
 func clusterSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set NAME=VALUE... --key cosign.pub",
-		Short: "Change a patch's switch on every control-plane node, with the care of a swap",
-		Long: "Change a patch's switch on every control-plane node, with the care of a swap.\n\n" +
-			"VALUE is off, on or, where the patch has that mode, strict. NAME= goes back to the patch's default.",
+		Short: "Turn a patch on or off on every control-plane node, and undo that if anything fails",
+		Long: "Turn a patch on or off on every control-plane node, one at a time, with the same checks and rollback as a swap.\n\n" +
+			"NAME is the patch's switch, an environment variable such as KUBECARRY_QUOTA_RETRY.\n" +
+			"VALUE is off, on or, for some patches, strict. NAME= with no value restores the patch's default.",
 		Args: cobra.MinimumNArgs(1),
 	}
 	o := rolloutFlags(cmd, shared.Set)
-	components := cmd.Flags().StringSlice("component", nil, "only this `component` (default: each that has the switch)")
+	components := cmd.Flags().StringSlice("component", nil, "change only this `component` (default: every component that has the switch)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		settings, err := swap.ParseSettings(args)

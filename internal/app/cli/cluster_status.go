@@ -26,8 +26,10 @@ type contextStatus struct {
 func clusterStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each node's revision, patches, switches, restarts and leaders; exit 1 if a control plane is mixed, unhealthy or revoked",
-		Args:  cobra.NoArgs,
+		Short: "Show what each control-plane node runs, and whether it is healthy",
+		Long: "Show each control-plane node's revision, patches, switches and restarts, and which node is the leader.\n\n" +
+			"It exits with 1 if the nodes differ from each other, a component is unhealthy, or an image has been revoked.",
+		Args: cobra.NoArgs,
 	}
 	find, lookup, output := clusterFlags(cmd), revocationFlags(cmd), outputFlag(cmd)
 	limit := cmd.Flags().Duration("timeout", 8*time.Second, "how long a cluster may take to answer")

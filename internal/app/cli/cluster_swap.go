@@ -18,18 +18,19 @@ import (
 func clusterSwapCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "swap --from REGISTRY/PREFIX --key cosign.pub",
-		Short: "Swap every control-plane node, one at a time, and roll them all back if anything fails",
-		Long: "Swap every control-plane node, one at a time, and roll them all back if anything fails.\n\n" +
-			"The first node is a canary, which must lead and do real work. If this command is cut short, run it again from anywhere.\n" +
+		Short: "Put signed images on every control-plane node, one at a time, and roll them all back if anything fails",
+		Long: "Put signed images on every control-plane node, one at a time, and roll them all back if anything fails.\n\n" +
+			"The first node is a canary: it must become the leader and do real work before the others change.\n" +
+			"If this command is interrupted, run it again, from any machine, and it continues.\n" +
 			"The registry must also hold kubecarry's own image: see `kubecarry cluster push-agent`.",
 		Args: cobra.NoArgs,
 	}
 	o, flags := rolloutFlags(cmd, shared.Swap), cmd.Flags()
-	sourceOf := sourceFlagsWith(cmd, "the `version`, such as v1.37.3+carry.1 (default: the newest revision of the one that the cluster runs)", o.checks)
+	sourceOf := sourceFlagsWith(cmd, "the `version`, such as v1.37.3+carry.1 (default: the newest revision of the Kubernetes version that the cluster runs)", o.checks)
 	flags.Lookup("from").Usage, flags.Lookup("name-prefix").Hidden = "the `REGISTRY/PREFIX` of the images", true
 	flags.BoolVar(&o.request.RestartAll, "restart-all", false, "also swap components whose patches, modules, Go and base layers would stay the same")
-	flags.Bool("force", false, "swap despite the version, the command, the probes, the pull policy or a missing old image")
-	flags.String("hosts-dir", "", "the `folder` on the nodes with containerd's mirrors and certificates, for the agents to reach the registry as it does")
+	flags.Bool("force", false, "skip the checks of the version, the container's command, probes and pull policy, and that the old image is still there")
+	flags.String("hosts-dir", "", "the `folder` on the nodes that holds containerd's mirrors and certificates; the agents then reach the registry as containerd does")
 	flags.StringArray("kubelet-config", nil, "the kubelet's configuration `file` on the nodes; repeat it for drop-ins")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

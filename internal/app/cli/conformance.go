@@ -22,7 +22,8 @@ func conformanceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "conformance --release MINOR",
 		Short: "Run upstream's conformance suite on the patched control plane",
-		Long: "Run upstream's conformance suite on an embedded cluster of two nodes, which needs root, or on yours.\n" +
+		Long: "Run upstream's conformance suite on the patched images.\n\n" +
+			"By default it starts an embedded cluster of two nodes on this machine, which needs root. With --kubeconfig it tests your cluster.\n" +
 			"A run that was interrupted goes on from where it stopped. The results are signed as evidence for the images.",
 		Args: cobra.NoArgs,
 	}
@@ -30,14 +31,14 @@ func conformanceCommand() *cobra.Command {
 	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd)
 	var c pipeline.Conformance
 	flags := cmd.Flags()
-	flags.BoolVar(&c.StandIns, "stand-ins", false, "assemble the test images from upstream's source and this machine's programs")
+	flags.BoolVar(&c.StandIns, "stand-ins", false, "build substitutes for upstream's test images on this machine, instead of downloading them")
 	flags.StringVar(&c.TestImages, "test-images", testimages.Upstream, "take upstream's test images from this `registry` or mirror")
 	flags.IntVar(&c.Parallel, "parallel", 10, "run this `many` tests at once, where upstream allows")
-	flags.BoolVar(&c.Restart, "restart", false, "begin anew, though a run was interrupted")
-	focus := flags.String("focus", "", "run only the tests that this regular `expression` finds")
-	kubeconfig := flags.String("kubeconfig", "", "test the cluster of this `file`'s current context, in place of the embedded one")
+	flags.BoolVar(&c.Restart, "restart", false, "start from the beginning, instead of continuing an interrupted run")
+	focus := flags.String("focus", "", "run only the tests whose names match this regular `expression`")
+	kubeconfig := flags.String("kubeconfig", "", "test the cluster of this `file`'s current context, instead of the embedded cluster")
 	yes := flags.Bool("yes", false, "do not ask before testing that cluster")
-	buildOnly := flags.Bool("build-only", false, "stop once all is built, so that the run itself needs no network")
+	buildOnly := flags.Bool("build-only", false, "only build what the suite needs, so that a later run needs no network")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		c.Out, c.Key, c.TestImages = *out, *key, strings.TrimSuffix(c.TestImages, "/")
@@ -53,7 +54,7 @@ func conformanceCommand() *cobra.Command {
 		case c.StandIns && flags.Changed("test-images"):
 			return usagef("--stand-ins take the place of --test-images: give one of them")
 		case strings.Contains(c.TestImages, "://") || c.TestImages == "":
-			return usagef("--test-images takes a registry as images name it, such as mirror.example.com/k8s")
+			return usagef("--test-images takes a registry and a path, such as mirror.example.com/k8s")
 		case flags.Changed("kubeconfig") && *kubeconfig == "":
 			return usagef("--kubeconfig is empty: give a file, or leave it out for the embedded cluster")
 		case c.StandIns && *kubeconfig != "":
@@ -77,7 +78,7 @@ func conformanceCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return output.print(cmd, programs, func(w io.Writer) { fmt.Fprintln(w, "All that the suite needs is built.") })
+			return output.print(cmd, programs, func(w io.Writer) { fmt.Fprintln(w, "Everything that the suite needs is built.") })
 		}
 
 		var dir string
@@ -117,7 +118,7 @@ func confirmCluster(cmd *cobra.Command, e conformance.Existing, yes bool) error 
 		}
 	case <-cmd.Context().Done():
 	}
-	return errors.New("the cluster was left alone\nAnswer y, or give --yes.")
+	return errors.New("the suite was not run, because you did not confirm it\nAnswer y, or give --yes.")
 }
 
 func printConformance(w io.Writer, report conformance.Report, dir string) {

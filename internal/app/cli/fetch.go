@@ -16,8 +16,8 @@ import (
 func fetchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fetch [--release MINOR] [--save-db FILE]",
-		Short: "Fetch a release's toolchain and sources, so that its builds need no network",
-		Long: "Fetch a release's toolchain and sources, so that its builds need no network.\n\n" +
+		Short: "Download a release's sources and its version of Go, so that later builds need no network",
+		Long: "Download a release's sources and its version of Go, so that later builds need no network.\n\n" +
 			"That covers every platform, stock and patched, but not a --base image.\n" +
 			"For verify, use `kubecarry verify --build-only`. For audit, add --save-db.",
 		Args: cobra.NoArgs,
@@ -25,7 +25,7 @@ func fetchCommand() *cobra.Command {
 	name, clouds, output := releaseFlag(cmd), cloudFlag(cmd), outputFlag(cmd)
 	names := componentFlag(cmd, "fetch for")
 	var flags recipeFlags
-	cmd.Flags().StringVar(&flags.toolchain, "toolchain", "", "fetch for this Go `version`, in place of the lock's")
+	cmd.Flags().StringVar(&flags.toolchain, "toolchain", "", "download this Go `version`, instead of the one in lock.yaml")
 
 	databases := databaseFlag(cmd)
 	saved := cmd.Flags().String("save-db", "", "save the vulnerability database as this zip `file`, for audit --db; with --release, also build govulncheck")

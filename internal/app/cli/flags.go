@@ -15,7 +15,7 @@ import (
 // The flags that several commands share.
 
 func releaseFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("release", "", "the Kubernetes `minor`, such as 1.37")
+	return cmd.Flags().String("release", "", "the Kubernetes `minor` version, such as 1.37")
 }
 
 func outFlag(cmd *cobra.Command) *string {
@@ -27,7 +27,7 @@ func cloudFlag(cmd *cobra.Command) *[]string {
 }
 
 func componentFlag(cmd *cobra.Command, verb string) *[]string {
-	return cmd.Flags().StringSlice("component", nil, verb+" this `component`, in place of the default ones; upstream list --components names them")
+	return cmd.Flags().StringSlice("component", nil, verb+" this `component`, instead of the default ones (see kubecarry upstream list --components)")
 }
 
 // chooseComponents takes a name that means nothing for a mistake of usage.
@@ -40,7 +40,7 @@ func chooseComponents(kit pipeline.Kit, release upstream.Release, names, clouds 
 }
 
 func signingKeyFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("key", "", "sign with this cosign `key`: a file, env://VARIABLE or a KMS URI (default: your own, made once)")
+	return cmd.Flags().String("key", "", "sign with this cosign `key`: a file, env://VARIABLE or a KMS URI (default: a key that kubecarry makes for you on first use)")
 }
 
 func caFileFlag(cmd *cobra.Command) *string {

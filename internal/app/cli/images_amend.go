@@ -101,7 +101,7 @@ func amendFolder(ctx context.Context, dir string, report progress.Func, change f
 }
 
 func existingKeyFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("key", "", "sign with this cosign `key`: a file, env://VARIABLE or a KMS URI (default: your own)")
+	return cmd.Flags().String("key", "", "sign with this cosign `key`: a file, env://VARIABLE or a KMS URI (default: the key that kubecarry made for you)")
 }
 
 // existingKey makes no key: nobody would trust a new one.

@@ -20,11 +20,11 @@ type builtFlags struct {
 }
 
 func (f *builtFlags) addStock(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.stock, "stock", false, "take the build that has no patches")
+	cmd.Flags().BoolVar(&f.stock, "stock", false, "use the stock build, which has no patches")
 }
 
 func (f *builtFlags) addBundle(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.bundle, "from", "", "take the release from this `bundle`, in place of --release")
+	cmd.Flags().StringVar(&f.bundle, "from", "", "read the release from this `bundle`, instead of naming it with --release")
 }
 
 // with runs work on the release.

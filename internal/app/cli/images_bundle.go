@@ -17,12 +17,14 @@ import (
 func bundleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bundle (--release MINOR | --from REGISTRY/PREFIX --key cosign.pub) FILE",
-		Short: "Write a release, with its signatures, attestations and revocations, as one file for a site with no network",
-		Args:  one("the file to write, such as kubernetes.tar. A registry goes in --from"),
+		Short: "Write a release to one file, to take it to a site with no network",
+		Long: "Write a release to one file, to take it to a site with no network.\n\n" +
+			"The file holds the images with their signatures, attestations and revocations.",
+		Args: one("the file to write, such as kubernetes.tar. A registry goes in --from"),
 	}
 	source := builtFlags{name: releaseFlag(cmd), out: outFlag(cmd)}
 	source.addStock(cmd)
-	from := cmd.Flags().String("from", "", "take the images from this `REGISTRY/PREFIX`, with all that has been added to them there")
+	from := cmd.Flags().String("from", "", "take the images from this `REGISTRY/PREFIX`, with any signatures, evidence and revocations that were added there")
 	checks, revision, caFile, output := shippingFlags(cmd), addRevisionFlags(cmd, false), caFileFlag(cmd), outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -74,7 +76,7 @@ func bundleCommand() *cobra.Command {
 			for _, image := range bundled.Images {
 				fmt.Fprintf(w, "  %s\n", image)
 			}
-			fmt.Fprintf(w, "Send the public key by another way. At the site:\n  kubecarry images verify %[1]s --key cosign.pub\n"+
+			fmt.Fprintf(w, "Send the public key separately: anyone could replace the one inside the bundle. At the site, run:\n  kubecarry images verify %[1]s --key cosign.pub\n"+
 				"  kubecarry images push REGISTRY/PREFIX --from %[1]s --key cosign.pub\n", shellWord(file))
 		})
 	}

@@ -27,7 +27,7 @@ type gateOptions struct {
 func gateFlags(cmd *cobra.Command) *gateOptions {
 	o := evidenceFlags(cmd)
 	cmd.Flags().StringArrayVar(&o.keys, "key", nil, "a public `key` that must have signed the images: a file, env://VARIABLE or a KMS URI.\n"+
-		"Repeat it for each signer. Of several keys in one file, any one will do")
+		"Repeat it to require several signers. If one file holds several keys, a signature by any of them is enough")
 	return o
 }
 
@@ -35,15 +35,15 @@ func gateFlags(cmd *cobra.Command) *gateOptions {
 func evidenceFlags(cmd *cobra.Command) *gateOptions {
 	o, flags := &gateOptions{}, cmd.Flags()
 	flags.VarPF(&o.require, "require-evidence", "",
-		"refuse images unless a key has signed passing results of verify and conformance for them;\n=verify asks only for those of verify").NoOptDefVal = "all"
-	flags.BoolVar(&o.allowFailed, "allow-failed-evidence", false, "go on even though the images' evidence records a failure")
+		"refuse images that lack signed, passing results of both verify and conformance;\n--require-evidence=verify requires only verify").NoOptDefVal = "all"
+	flags.BoolVar(&o.allowFailed, "allow-failed-evidence", false, "continue even though the images' evidence records a failed test")
 	return o
 }
 
 // shippingFlags are gateFlags for a command that only moves images. No command that runs them takes a revoked one.
 func shippingFlags(cmd *cobra.Command) *gateOptions {
 	o := gateFlags(cmd)
-	cmd.Flags().BoolVar(&o.allowRevoked, "allow-revoked", false, "go on even though the images are revoked, to pass the revocation on with them")
+	cmd.Flags().BoolVar(&o.allowRevoked, "allow-revoked", false, "continue even though the images are revoked, to deliver the revocation to a registry or a site")
 	return o
 }
 

@@ -19,15 +19,15 @@ func pushCommand() *cobra.Command {
 		Use:   "push REGISTRY/PREFIX (--release MINOR | --from BUNDLE)",
 		Short: "Push a built release with its signatures and attestations",
 		Long: "Push a built release with its signatures and attestations.\n\n" +
-			"Credentials come from Docker's files and helpers. A tag is written last and never moved.\n" +
-			"After a break, run it again. Images that have failed verify or conformance are refused.",
+			"It logs in with Docker's credentials. Each tag is written last, and an existing tag is never moved.\n" +
+			"If a push is interrupted, run it again. It refuses images that have failed verify or conformance.",
 		Args: one("the registry and prefix to push to, such as registry.example.com/k8s"),
 	}
 	source := builtFlags{name: releaseFlag(cmd), out: outFlag(cmd)}
 	source.addStock(cmd)
 	source.addBundle(cmd)
 	checks, caFile, output := shippingFlags(cmd), caFileFlag(cmd), outputFlag(cmd)
-	cmd.Flag("key").Usage += ".\nA private key or a KMS also signs the pushed names, as podman and CRI-O require"
+	cmd.Flag("key").Usage += ".\nIf you give a private key or a KMS, the images are also signed under their names in the registry, which podman and CRI-O require"
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		prefix, err := images.ParsePrefix(args[0])

@@ -19,17 +19,17 @@ import (
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report (--release MINOR | --from BUNDLE) [FILE]",
-		Short: "Write a change request as one HTML page: the patches, the evidence, and how to roll out and go back",
-		Long: "Write a change request as one HTML page: the patches, the evidence, and how to roll out and go back.\n\n" +
-			"FILE is kubecarry-VERSION.html unless you give another.",
+		Short: "Write a change request for a release, as one HTML page",
+		Long: "Write a change request as one HTML page: the patches, the test results, and how to roll out and roll back.\n\n" +
+			"The default FILE is kubecarry-VERSION.html.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	source := builtFlags{name: releaseFlag(cmd), out: outFlag(cmd)}
 	source.addBundle(cmd)
 	output, caFile := outputFlag(cmd), caFileFlag(cmd)
 	since := cmd.Flags().StringArray("since", nil, "say what has changed since these earlier `images`: "+imageTarget+"; repeatable")
-	sinceKey := cmd.Flags().String("since-key", "", "the public `key` that signed the earlier images (default: that of these)")
-	registry := cmd.Flags().String("registry", "", "write this `REGISTRY/PREFIX` in the commands")
+	sinceKey := cmd.Flags().String("since-key", "", "the public `key` that signed the earlier images (default: the key of the new images)")
+	registry := cmd.Flags().String("registry", "", "use this `REGISTRY/PREFIX` in the report's commands")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return source.with(cmd, func(built images.Release) error {

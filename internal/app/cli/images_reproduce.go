@@ -14,11 +14,13 @@ import (
 func reproduceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reproduce REF|DIR|BUNDLE",
-		Short: "Build images again from nothing, and name the first file that differs",
-		Args:  one(imageTarget),
+		Short: "Rebuild images from source, and check that they come out the same",
+		Long: "Rebuild images from source, with an empty Go cache, and check that they come out the same.\n" +
+			"If they do not, it names the first file that differs.",
+		Args: one(imageTarget),
 	}
 	caFile, output := caFileFlag(cmd), outputFlag(cmd)
-	warm := cmd.Flags().Bool("warm", false, "trust what your Go cache holds: minutes faster, and a weaker check")
+	warm := cmd.Flags().Bool("warm", false, "reuse your Go build cache, which is minutes faster but a weaker check")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		kit, err := openKit(cmd)

@@ -22,15 +22,15 @@ const maxReason = 1000
 func revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "revoke REGISTRY/PREFIX|REF|BUNDLE|DIR --key cosign.key --reason TEXT",
-		Short: "Withdraw a revision for good, with a signed statement that says why",
-		Long: "Withdraw a revision for good, with a signed statement that says why.\n\n" +
-			"Whoever trusts the key then refuses these images, and passes over them in choosing the newest revision.\n" +
-			"It changes no node, and no copy of the images elsewhere.",
+		Short: "Withdraw a revision permanently, with a signed statement that says why",
+		Long: "Withdraw a revision permanently, with a signed statement that says why.\n\n" +
+			"Every command that trusts the key then refuses these images, and skips them when it chooses the newest revision.\n" +
+			"It does not change any node, or copies of the images in other registries or bundles.",
 		Args: one(amendTarget),
 	}
 	checks := &gateOptions{}
 	keyRef := cmd.Flags().String("key", "", "revoke with this cosign `key`, which your nodes must trust: a file, env://VARIABLE or a KMS URI")
-	reason := cmd.Flags().String("reason", "", "the `text` that operators will see")
+	reason := cmd.Flags().String("reason", "", "why the revision is revoked, as a `text` that operators will see")
 	cmd.Flags().StringArrayVar(&checks.keys, "signed-by", nil, "the public `key` that signed the images, if that is not --key")
 	revision, out, caFile, output := addRevisionFlags(cmd, true), outFlag(cmd), caFileFlag(cmd), outputFlag(cmd)
 
@@ -79,9 +79,9 @@ func revokeCommand() *cobra.Command {
 			if _, isPrefix := images.AsPrefix(target); isPrefix && revision.components == nil {
 				fmt.Fprintln(w, "If the revision has other images, such as a cloud provider's, revoke those too with --component.")
 			}
-			fmt.Fprintln(w, "It counts only where this key is trusted. If some nodes trust only another key, revoke it with that one too.\n"+
-				"Other registries and earlier bundles do not know of this. Revoke it there too, or send a new bundle.\n"+
-				"Nodes that run it go on doing so. Find them with: kubecarry node status --key cosign.pub")
+			fmt.Fprintln(w, "The revocation counts only where this key is trusted. If some nodes trust only another key, revoke it with that one too.\n"+
+				"Other registries and earlier bundles do not have the revocation. Revoke the images there too, or send a new bundle.\n"+
+				"Nodes that already run these images keep running them. Find them with: kubecarry node status --key cosign.pub")
 		})
 	}
 	return cmd

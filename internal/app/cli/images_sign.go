@@ -22,8 +22,8 @@ func signCommand() *cobra.Command {
 		Args: one(amendTarget),
 	}
 	keyRef, checks := existingKeyFlag(cmd), evidenceFlags(cmd)
-	cmd.Flags().StringArrayVar(&checks.keys, "signed-by", nil, "a public `key` that must have signed the images already. A folder's own is the default")
-	oldRef := cmd.Flags().String("rotate-from", "", "a public `key` that you trust: sign again the SBOM, the provenance and the evidence that it signed")
+	cmd.Flags().StringArrayVar(&checks.keys, "signed-by", nil, "a public `key` that must have signed the images already (default for a folder: the key in it)")
+	oldRef := cmd.Flags().String("rotate-from", "", "the old public `key`, which you trust: the new key also signs the SBOM, the provenance and the evidence that the old one signed")
 	revision, caFile, output := addRevisionFlags(cmd, true), caFileFlag(cmd), outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -32,7 +32,7 @@ func signCommand() *cobra.Command {
 			checks.keys = append(checks.keys, *oldRef)
 		}
 		if len(checks.keys) == 0 && !isFolder(args[0]) {
-			return usagef("anyone could have put images in %s, so say whose you mean to sign: --signed-by cosign.pub, or --rotate-from cosign.pub", args[0])
+			return usagef("anyone could have put images in %s, so name the key that signed the ones you mean: --signed-by cosign.pub, or --rotate-from cosign.pub", args[0])
 		}
 		if slices.Contains(checks.keys, "") {
 			return usagef("--signed-by and --rotate-from need a public key")
@@ -57,7 +57,7 @@ func signCommand() *cobra.Command {
 					if err != nil || !slices.ContainsFunc(old.Each(), func(k sign.PublicKey) bool { return bytes.Equal(k.PEM, own.PEM) }) {
 						return err
 					}
-					report.Note("the new key is now the release's own, in its %s", images.PublicKeyFile)
+					report.Note("the new key has replaced the old one in the release's %s", images.PublicKeyFile)
 					return release.SetPublicKey(ctx, key.PublicKey)
 				}
 			}

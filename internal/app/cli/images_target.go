@@ -21,13 +21,13 @@ type revisionFlags struct {
 
 func addRevisionFlags(cmd *cobra.Command, exact bool) *revisionFlags {
 	f := &revisionFlags{exact: exact}
-	usage := "under a REGISTRY/PREFIX, the `version`, such as v1.37.3+carry.2"
+	usage := "with REGISTRY/PREFIX, choose this `version`, such as v1.37.3+carry.2"
 	if !exact {
-		usage += "; without its revision, the newest that is not revoked (default: the newest version)"
+		usage += "; v1.37.3 alone means its newest revision that is not revoked (default: the newest version)"
 	}
 	cmd.Flags().StringVar(&f.version, "version", "", usage)
 	cmd.Flags().StringSliceVar(&f.components, "component", nil,
-		"under a REGISTRY/PREFIX, this `component`, or NAME:TAG for one with a version of its own (default: "+strings.Join(swap.Components, ",")+")")
+		"with REGISTRY/PREFIX, choose this `component`; write NAME:TAG if it has a version of its own (default: "+strings.Join(swap.Components, ",")+")")
 	return f
 }
 

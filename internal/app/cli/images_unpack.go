@@ -19,12 +19,12 @@ func unpackCommand() *cobra.Command {
 		Use:   "unpack REF|DIR|BUNDLE... --to FOLDER --key cosign.pub",
 		Short: "Verify images, and write their binaries, such as kubelet, kubeadm and kubectl, to a folder",
 		Long: "Verify images as `images verify` does, and write their binaries to a folder. It writes all of them or none.\n\n" +
-			"From a built release or a bundle it takes those that run on a host, such as kubelet, kubeadm and kubectl.",
+			"From a built release or a bundle, it takes the programs that run outside a container, such as kubelet, kubeadm and kubectl.",
 	}
 	checks, caFile, output := gateFlags(cmd), caFileFlag(cmd), outputFlag(cmd)
 	var u pipeline.Unpacking
 	cmd.Flags().StringVar(&u.To, "to", "", "the `folder` for the binaries; files of the same names are replaced")
-	cmd.Flags().StringSliceVar(&u.Components, "component", nil, "take this `component` (default: those that run on a host)")
+	cmd.Flags().StringSliceVar(&u.Components, "component", nil, "unpack this `component` (default: the programs that run outside a container)")
 	platform := cmd.Flags().String("platform", string(build.Host), "take the binaries for this `platform`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if u.Targets = args; len(args) == 0 || u.To == "" {

@@ -19,8 +19,10 @@ const imageTarget = "an image in a registry, a bundle, or a folder such as out/1
 func imagesVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify REGISTRY/PREFIX|REF|DIR|BUNDLE --key cosign.pub",
-		Short: "Check the signatures, tags, evidence, revocations and every byte of images",
-		Args:  one("REGISTRY/PREFIX, " + imageTarget),
+		Short: "Check that images are signed, intact and not revoked",
+		Long: "Check that images are signed by your key, that their tags match their versions, and that no byte has changed.\n" +
+			"It refuses images that are revoked, or whose evidence records a failed test.",
+		Args: one("REGISTRY/PREFIX, " + imageTarget),
 	}
 	checks, revision, caFile, output := gateFlags(cmd), addRevisionFlags(cmd, false), caFileFlag(cmd), outputFlag(cmd)
 

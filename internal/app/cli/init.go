@@ -19,14 +19,15 @@ import (
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init DIR",
-		Short: "Make a kit of your own, as a copy of kubecarry's or of another",
-		Long: "Make a kit of your own, as a copy of kubecarry's or of another.\n\n" +
-			"--release may name one minor that the other kit lacks, such as 1.34, for its newest patch release, or a full version of it.",
+		Short: "Create a kit of your own, by copying the built-in kit or another one",
+		Long: "Create a kit of your own, by copying the built-in kit or another one.\n\n" +
+			"A kit is a folder with your patches and the versions that they apply to.\n" +
+			"--release may also name one minor version that the copied kit lacks. 1.34 pins its newest patch release, and v1.34.1 pins exactly that.",
 		Args: one("the folder for the new kit"),
 	}
 	names, output := releasesFlag(cmd, "copy"), outputFlag(cmd)
-	empty := cmd.Flags().Bool("empty", false, "copy no patches, and pin no cloud provider that --cloud does not name")
-	clouds := cmd.Flags().StringSlice("cloud", nil, "pin only the provider of this `cloud`: aws, openstack (default: all, or with --empty none)")
+	empty := cmd.Flags().Bool("empty", false, "copy no patches, and only the cloud providers that --cloud names")
+	clouds := cmd.Flags().StringSlice("cloud", nil, "pin only the provider of this `cloud`: aws, openstack (default: all of them, or none with --empty)")
 	label := cmd.Flags().String("label", "", "the `label` in its versions, as in v1.37.3+LABEL.1 (default: the folder's name)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		from, err := openKit(cmd)

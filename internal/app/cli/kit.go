@@ -18,7 +18,7 @@ func kitCommands() []*cobra.Command {
 		initCommand(),
 		group("patches", "Show, check and edit a kit's patches", patchesListCommand(), patchesAddCommand(), patchesNewCommand(), patchesBumpCommand(),
 			patchesRemoveCommand(), patchesRenameCommand(), patchesUpdateCommand(), patchesCheckCommand(), patchesEditCommand(), patchesSaveCommand()),
-		group("upstream", "Show and change a kit's pinned sources", upstreamListCommand(), upstreamPinCommand(), upstreamAddCommand(), upstreamRemoveCommand()),
+		group("upstream", "Show and change the versions of Kubernetes and other sources that a kit builds", upstreamListCommand(), upstreamPinCommand(), upstreamAddCommand(), upstreamRemoveCommand()),
 	}
 }
 
@@ -26,7 +26,7 @@ func kitCommands() []*cobra.Command {
 func ownKit(cmd *cobra.Command) (kit.Kit, error) {
 	opened, err := openKit(cmd)
 	if err == nil && opened.Dir == "" {
-		err = usagef("this changes a kit, and kubecarry's own is built in: give yours with --kit DIR, or run this inside it\n" +
+		err = usagef("the built-in kit cannot be changed: give your own with --kit DIR, or run this command inside it\n" +
 			"Make one with: kubecarry init DIR")
 	}
 	return opened.Kit, err
@@ -86,7 +86,7 @@ func openReleases(cmd *cobra.Command, k kit.Kit, names []string) ([]upstream.Rel
 }
 
 func sourceFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("source", upstream.Kubernetes, "work on this `source`; upstream list names them")
+	return cmd.Flags().String("source", upstream.Kubernetes, "work on this `source` (see kubecarry upstream list)")
 }
 
 // findSource replaces what the user typed with the source's name. With shared set, it may name a folder of shared patches.

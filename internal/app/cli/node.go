@@ -22,7 +22,7 @@ import (
 )
 
 func nodeCommand() *cobra.Command {
-	return group("node", "Swap signed images into this node's static pods, and back",
+	return group("node", "Swap signed images into this node's static pods, or roll them back",
 		nodeSwapCommand(),
 		nodeSetCommand(),
 		nodeStatusCommand(),
@@ -35,7 +35,7 @@ func nodeCommand() *cobra.Command {
 func nodeFlags(cmd *cobra.Command) *swap.Node {
 	node := &swap.Node{}
 	cmd.Flags().StringVar(&node.Manifests, "manifests", "/etc/kubernetes/manifests", "the kubelet's `folder` of static pods")
-	cmd.Flags().StringVar(&node.State, "state-dir", "/var/lib/kubecarry", "the `folder` for the journal")
+	cmd.Flags().StringVar(&node.State, "state-dir", "/var/lib/kubecarry", "the `folder` for the journal, which records each swap so that it can be rolled back")
 	cmd.Flags().StringVar(&node.Endpoint, "runtime-endpoint",
 		cmp.Or(os.Getenv("CONTAINER_RUNTIME_ENDPOINT"), "unix:///run/containerd/containerd.sock"),
 		"the container runtime's `socket`; CONTAINER_RUNTIME_ENDPOINT sets the default")
@@ -45,7 +45,7 @@ func nodeFlags(cmd *cobra.Command) *swap.Node {
 
 func standbyFlag(cmd *cobra.Command, node *swap.Node) {
 	cmd.Flags().BoolVar(&node.AllowStandby, "allow-standby", false,
-		"accept a component that does not lead even if its lease cannot be read, or the cluster seems to have one control-plane node")
+		"assume that another node is the leader, even if the lease cannot be read or the cluster seems to have one control-plane node")
 }
 
 func kubeletConfigFlag(cmd *cobra.Command, node *swap.Node) {
@@ -64,13 +64,13 @@ func kubeletConfigFlag(cmd *cobra.Command, node *swap.Node) {
 func changingNodeFlags(cmd *cobra.Command) *swap.Node {
 	node := nodeFlags(cmd)
 	cmd.Flags().DurationVar(&node.Timeout, "timeout", swap.DefaultTimeout, "how long a component may take to become healthy")
-	cmd.Flags().DurationVar(&node.Settle, "settle", swap.DefaultSettle, "how long it must then stay healthy, counted from when it leads")
+	cmd.Flags().DurationVar(&node.Settle, "settle", swap.DefaultSettle, "how long a component must then stay healthy, counted from when it becomes the leader")
 	standbyFlag(cmd, node)
 	cmd.Flags().DurationVar(&node.Drain, "drain", 5*time.Second,
 		"how long the old API server may finish requests once it has closed its port; the kubelet allows up to 30s")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if node.Timeout <= 0 || node.Settle < 0 || node.Drain < 0 {
-			return usagef("--timeout must be above zero, and --settle and --drain must not be below it")
+			return usagef("--timeout must be above zero, and --settle and --drain must be zero or more")
 		}
 		// An SSH session may well drop while the API server restarts. Nobody would be left to roll back.
 		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
@@ -117,8 +117,8 @@ func sourceFlagsWith(cmd *cobra.Command, versionUsage string, checks *gateOption
 	flags := cmd.Flags()
 	from := flags.String("from", "", "the `source` of the images: REGISTRY/PREFIX, a bundle, or a folder such as out/1.37")
 	version := flags.String("version", "", versionUsage)
-	components := flags.StringSlice("component", nil, "only this `component` (default: all three)")
-	prefix := flags.String("name-prefix", string(swap.LoadedPrefix), "the `REGISTRY/PREFIX` under which manifests name the images of a bundle or a folder")
+	components := flags.StringSlice("component", nil, "change only this `component` (default: kube-apiserver, kube-controller-manager and kube-scheduler)")
+	prefix := flags.String("name-prefix", string(swap.LoadedPrefix), "the `REGISTRY/PREFIX` to write in the manifests, for images that come from a bundle or a folder")
 	caFile := caFileFlag(cmd)
 
 	return func() (source swap.Source, err error) {

@@ -12,16 +12,16 @@ import (
 func nodeKubeadmCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "kubeadm-patches --version TARGET --from REGISTRY/PREFIX|BUNDLE|DIR --key cosign.pub",
-		Short: "Write the patch files with which kubeadm installs or upgrades to the patched images",
+		Short: "Write the patch files that make kubeadm use the patched images in an install or an upgrade",
 		Args:  cobra.NoArgs,
 	}
 	node, output := nodeFlags(cmd), outputFlag(cmd)
-	source := sourceFlags(cmd, "the `version` that kubeadm will install, such as v1.37.3, or with its revision")
+	source := sourceFlags(cmd, "the `version` that kubeadm will install, such as v1.37.3 or v1.37.3+carry.2")
 	kubeletConfigFlag(cmd, node)
 	useNodeSettings := hostsDirFlag(cmd)
 	settings := cmd.Flags().StringArray("set", nil, "a switch to set, as `NAME=VALUE`, besides those in this node's manifests")
 	var request swap.KubeadmRequest
-	cmd.Flags().StringVar(&request.Out, "out", "/etc/kubernetes/kubecarry-patches", "the `folder` in which each version gets a folder")
+	cmd.Flags().StringVar(&request.Out, "out", "/etc/kubernetes/kubecarry-patches", "the `folder` for the patch files; each version gets a subfolder")
 	cmd.Flags().BoolVar(&request.NoPull, "no-pull", false, "only write the files, and do not get the images onto this machine")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

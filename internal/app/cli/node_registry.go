@@ -12,8 +12,8 @@ import (
 func kubeletLoginFlags(cmd *cobra.Command, kubelet *credentials.Kubelet) {
 	flags := cmd.Flags()
 	flags.StringVar(&kubelet.RootDir, "kubelet-root-dir", "/var/lib/kubelet", "the `folder` whose config.json has the kubelet's logins to registries")
-	flags.StringVar(&kubelet.ProviderConfig, "image-credential-provider-config", "", "the `path` that the kubelet has for this flag, to log in through its plugins")
-	flags.StringVar(&kubelet.ProviderDir, "image-credential-provider-bin-dir", "", "the `folder` that the kubelet has for this flag")
+	flags.StringVar(&kubelet.ProviderConfig, "image-credential-provider-config", "", "the same `path` as in the kubelet's flag of this name, to log in through the kubelet's plugins")
+	flags.StringVar(&kubelet.ProviderDir, "image-credential-provider-bin-dir", "", "the same `folder` as in the kubelet's flag of this name")
 }
 
 func checkKubeletLogins(kubelet credentials.Kubelet) error {

@@ -14,21 +14,21 @@ func nodeRollbackCommand() *cobra.Command {
 		Use:   "rollback",
 		Short: "Put back the images that the last swap replaced",
 		Long: "Put back the images that the last swap replaced. Other edits to the manifests stay.\n\n" +
-			"After a command that was killed, it undoes that swap or set, or finishes that rollback.\n" +
+			"If a `node swap` or a `node set` was killed, it undoes that. If a rollback was killed, it finishes it.\n" +
 			"It works while the API server is down, and needs no registry.",
 		Args: cobra.NoArgs,
 	}
 	node, output := changingNodeFlags(cmd), outputFlag(cmd)
 	var request swap.Rollback
-	components := cmd.Flags().StringSlice("component", nil, "only this `component` (default: those of the last swap)")
+	components := cmd.Flags().StringSlice("component", nil, "roll back only this `component` (default: those of the last swap)")
 	cmd.Flags().BoolVar(&request.All, "all", false, "undo every swap, back to the images from before the first")
-	cmd.Flags().BoolVar(&request.Force, "force", false, "roll back with no runtime or no old image, or over an image that something else put there")
-	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "print a diff, and change nothing; does not ask the runtime for the old images")
-	forget := cmd.Flags().Bool("forget", false, "change no manifest, but drop the record of every swap, as after an upgrade to stock")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "roll back even if the container runtime is down, the old image is gone, or something else has changed a manifest's image")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "print a diff and change nothing; this does not check that the old images are still there")
+	forget := cmd.Flags().Bool("forget", false, "delete the record of every swap without changing any manifest, for example after an upgrade to stock")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *forget && (request.All || request.Force || request.DryRun || len(*components) > 0) {
-			return usagef("--forget drops every record and changes no manifest, so it goes with none of --all, --force, --dry-run and --component")
+			return usagef("--forget drops every record and changes no manifest, so it cannot be used with --all, --force, --dry-run or --component")
 		}
 		if len(*components) > 0 {
 			if request.Components, err = staticComponents(*components); err != nil {

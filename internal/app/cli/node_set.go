@@ -13,15 +13,16 @@ import (
 func nodeSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set NAME=VALUE...",
-		Short: "Change a patch's switch, and change it back if the component is not healthy",
-		Long: "Change a patch's switch, and change it back if the component is not healthy. The component restarts.\n\n" +
-			"VALUE is off, on or, where the patch has that mode, strict. NAME= goes back to the patch's default.\n" +
+		Short: "Turn a patch on or off, and undo that if the component does not become healthy",
+		Long: "Turn a patch on or off, and undo that if the component does not become healthy. The component restarts.\n\n" +
+			"NAME is the patch's switch, an environment variable such as KUBECARRY_QUOTA_RETRY.\n" +
+			"VALUE is off, on or, for some patches, strict. NAME= with no value restores the patch's default.\n" +
 			"`kubecarry node status` lists the switches. A later rollback leaves them as they are.",
 		Args: cobra.MinimumNArgs(1),
 	}
 	node, output := changingNodeFlags(cmd), outputFlag(cmd)
 	var request swap.SetRequest
-	components := cmd.Flags().StringSlice("component", nil, "only this `component` (default: each that has the switch)")
+	components := cmd.Flags().StringSlice("component", nil, "change only this `component` (default: every component that has the switch)")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "print a diff, and change nothing")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

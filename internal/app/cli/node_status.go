@@ -16,8 +16,10 @@ import (
 func nodeStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show which images the static pods run, their switches, restarts and leaders; exit 1 if one is unhealthy, reverted or revoked, or a swap is unfinished",
-		Args:  cobra.NoArgs,
+		Short: "Show what this node's static pods run, and whether they are healthy",
+		Long: "Show the images that this node's static pods run, their switches and restarts, and whether they are the leaders.\n\n" +
+			"It exits with 1 if a component is unhealthy, has gone back to a stock image or runs a revoked one, or if a swap is unfinished.",
+		Args: cobra.NoArgs,
 	}
 	node, output := nodeFlags(cmd), outputFlag(cmd)
 	standbyFlag(cmd, node)

@@ -16,16 +16,16 @@ func nodeSwapCommand() *cobra.Command {
 		Short: "Put signed images into the static pods, one at a time, and roll back if one is not healthy",
 		Long: "Put signed images into the static pods, one at a time, and roll back if one is not healthy.\n\n" +
 			"Run it as root, on one control-plane node at a time. Ctrl-C puts the manifests back.\n" +
-			"If the terminal goes away, it carries on.",
+			"If your SSH session ends, the swap continues.",
 		Args: cobra.NoArgs,
 	}
 	node, output := changingNodeFlags(cmd), outputFlag(cmd)
-	source := sourceFlags(cmd, "the `version`, such as v1.37.3+carry.1 (default: the newest revision of the one that the node runs)")
+	source := sourceFlags(cmd, "the `version`, such as v1.37.3+carry.1 (default: the newest revision of the Kubernetes version that the node runs)")
 	kubeletConfigFlag(cmd, node)
 	useNodeSettings := hostsDirFlag(cmd)
 	var request swap.Request
-	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "verify, and print the patches and a diff; needs neither root nor the runtime")
-	cmd.Flags().BoolVar(&request.Force, "force", false, "swap despite the version, the command, the probes, the pull policy or a missing old image")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "check the images and print the patches and a diff, without changing anything; needs neither root nor the container runtime")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "skip the checks of the version, the container's command, probes and pull policy, and that the old image is still there")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if request.Source, err = source(); err != nil {

@@ -17,15 +17,16 @@ import (
 func patchesAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add FILE|FOLDER|URL|curated:NAME|- ... [--kit DIR]",
-		Short: "Add patches, a mailbox or a pull request to the end of a series, and give their verdicts",
-		Long: "Add patches, a mailbox or a pull request to the end of a series, and give their verdicts.\n\n" +
-			"curated:NAME adds one of kubecarry's own patches in its place, with those that it needs.\n" +
+		Short: "Add patch files, a mailbox or a pull request to the kit, and check whether they apply",
+		Long: "Add patch files, a mailbox or a pull request to the kit, and check whether they apply.\n\n" +
+			"They are applied after the kit's other patches.\n" +
+			"curated:NAME adds one of kubecarry's own patches, in its proper order, together with any that it needs.\n" +
 			"See them with: kubecarry patches list --kit built-in",
 	}
 	names, source, output := releasesFlag(cmd, "add to"), sourceFlag(cmd), outputFlag(cmd)
-	name := cmd.Flags().String("name", "", "call the patch by this `name`, in place of its file's or its subject")
-	base := cmd.Flags().String("base", "", "merge from this `version`, which the patch was written for")
-	directory := cmd.Flags().String("directory", "", "its paths start in this `folder` of the tree, such as staging/src/k8s.io/client-go")
+	name := cmd.Flags().String("name", "", "give the patch this `name` (default: from its file name or its subject)")
+	base := cmd.Flags().String("base", "", "the `version` that the patch was written for, to merge it from there")
+	directory := cmd.Flags().String("directory", "", "the patch's paths are relative to this `folder` of the source, such as staging/src/k8s.io/client-go")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		k, err := ownKit(cmd)

@@ -22,11 +22,12 @@ func patchesBumpCommand() *cobra.Command {
 		Use:   "bump MODULE@VERSION... [--kit DIR]",
 		Short: "Add a patch that moves dependencies to later versions, and check that it compiles",
 		Long: "Add a patch that moves dependencies to later versions, and check that it compiles.\n" +
-			"Each release gets a patch of its own. A module that does not compile is left out, and then this exits 1.",
+			"Each release gets a patch of its own. If a version does not compile, it is left out, and the command exits with 1.\n" +
+			"If one of the modules requires a later version of another than you named, that version is used, with a warning.",
 	}
 	names, source, output := releasesFlag(cmd, "bump"), sourceFlag(cmd), outputFlag(cmd)
 	var b kit.Bumping
-	cmd.Flags().StringVar(&b.Name, "name", "", "call the patch by this `name` (default: bumps-RELEASE)")
+	cmd.Flags().StringVar(&b.Name, "name", "", "give the patch this `name` (default: bumps-RELEASE)")
 	noCompileFlag(cmd, &b.NoCompile)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if b.Modules, err = parseModules(args); err != nil {
@@ -101,7 +102,7 @@ func printBumped(w io.Writer, k kit.Kit, bumped kit.Bumped) {
 		fmt.Fprintf(w, "\nThese compile with the bumps: %s.\n", strings.Join(bumped.Compiled, ", "))
 	}
 	if len(bumped.Remaining) > 0 {
-		fmt.Fprintln(w, "\nThese could not be fixed:")
+		fmt.Fprintln(w, "\nThese modules could not be fixed, or only in part:")
 	}
 	for _, left := range bumped.Remaining {
 		fmt.Fprintf(w, "  %s, in %s of %s: %s\n", left.Module, left.Source, left.Release, escape.Line(left.Reason))

@@ -14,13 +14,13 @@ import (
 func patchesCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [--against VERSION]",
-		Short: "Say of each patch on each release whether it applies, is upstream, or conflicts",
-		Long: "Say of each patch on each release whether it applies, is upstream, or conflicts, and which binaries it changes.\n" +
-			"It compiles nothing, changes nothing, and exits 1 if there is a conflict.",
+		Short: "Check whether each patch applies, conflicts or is already upstream",
+		Long: "Check on each release whether each patch applies, conflicts or is already upstream, and show which binaries it changes.\n" +
+			"It compiles nothing and changes nothing. It exits with 1 if there is a conflict.",
 		Args: cobra.NoArgs,
 	}
 	names, source, output := releasesFlag(cmd, "check"), sourceFlag(cmd), outputFlag(cmd)
-	against := cmd.Flags().String("against", "", "check on this `version`, such as v1.36.8, or on the newest of a minor, such as 1.36")
+	against := cmd.Flags().String("against", "", "check on this `version`, such as v1.36.8, or on the newest patch release of a minor, such as 1.36")
 	cmd.Flag("source").DefValue = "all"
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -103,5 +103,5 @@ func printUnchecked(w io.Writer, k kit.Kit, elsewhere []kit.Opened) {
 		commands = append(commands, k.CommandFor(place.Release, place.Source, "patches", "check"))
 	}
 	_, _ = io.WriteString(w, "No patch was checked: the kit's patches are for another release or source.\n")
-	printCommands(w, "These check them, and each takes --against with a version of its source:", commands)
+	printCommands(w, "To check them, run one of these. You can add --against with a version of that source:", commands)
 }

@@ -15,8 +15,10 @@ import (
 func patchesEditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "edit [PATCH] [--kit DIR] --release MINOR",
-		Short: "Open a work tree with one commit for each patch, stopped at the first conflict or at PATCH",
-		Args:  cobra.MaximumNArgs(1),
+		Short: "Open the patches as commits in a git work tree, to change them or to resolve a conflict",
+		Long: "Open a git work tree in which each patch is one commit. It stops at the first patch that conflicts, or at PATCH.\n" +
+			"When you have made your changes, write them back to the kit with `kubecarry patches save`.",
+		Args: cobra.MaximumNArgs(1),
 	}
 	opensTree(cmd, func(arg string) (string, error) { return arg, nil }, (*kit.Session).Edit)
 	return cmd
@@ -25,7 +27,7 @@ func patchesEditCommand() *cobra.Command {
 // opensTree makes cmd open a work tree. patchOf reads its argument, which is empty if there is none.
 func opensTree(cmd *cobra.Command, patchOf func(arg string) (string, error), open func(*kit.Session, context.Context, kit.Editing) (kit.Opened, error)) {
 	name, source, output := releaseFlag(cmd), sourceFlag(cmd), outputFlag(cmd)
-	discard := cmd.Flags().Bool("discard", false, "give up the edits that are not saved, and start again")
+	discard := cmd.Flags().Bool("discard", false, "throw away unsaved edits, and start again")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		k, err := ownKit(cmd)
@@ -65,11 +67,11 @@ func printOpened(w io.Writer, k kit.Kit, opened kit.Opened) {
 		fmt.Fprintln(w, "It has unsaved edits, and is as you left it.")
 	}
 	if len(opened.Upstream) > 0 {
-		fmt.Fprintf(w, "These are upstream, and have no commit: %s\n", strings.Join(opened.Upstream, ", "))
+		fmt.Fprintf(w, "These patches are already upstream, so they have no commit: %s\n", strings.Join(opened.Upstream, ", "))
 	}
 	next := "Each patch is one commit on top of the " + upstream.StockBranch + " branch. Amend, add, drop or reorder them with git, then run:"
 	if opened.Stopped != "" {
-		fmt.Fprintf(w, "It is stopped at %s, which is in the files, and has no commit yet.\n", opened.Stopped)
+		fmt.Fprintf(w, "It has stopped at the patch %s. That patch's changes are in the files, but are not committed yet.\n", opened.Stopped)
 		for _, place := range opened.Conflicts {
 			fmt.Fprintf(w, "  %s\n", place)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 func patchesRemoveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove NAME... [--kit DIR]", Short: "Take patches out of every release, or of one"}
+	cmd := &cobra.Command{Use: "remove NAME... [--kit DIR]", Short: "Remove patches from every release, or from one"}
 	names, output := releasesFlag(cmd, "remove from"), outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -9,7 +9,7 @@ import (
 )
 
 func patchesRenameCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rename OLD NEW [--kit DIR]", Short: "Give a patch another name, in every release and in the patches that need it"}
+	cmd := &cobra.Command{Use: "rename OLD NEW [--kit DIR]", Short: "Rename a patch in every release, and in the Needs: lines of other patches"}
 	output := outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

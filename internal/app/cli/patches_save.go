@@ -13,11 +13,11 @@ import (
 func patchesSaveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "save [--kit DIR] --release MINOR",
-		Short: "Write the work tree's commits back as patches, and go on to the next conflict",
+		Short: "Save the work tree's commits to the kit as patches, and continue to the next conflict",
 		Args:  cobra.NoArgs,
 	}
 	name, source, output := releaseFlag(cmd), sourceFlag(cmd), outputFlag(cmd)
-	shared := cmd.Flags().Bool("all-releases", false, "let the edits reach the other releases, which otherwise keep what they have")
+	shared := cmd.Flags().Bool("all-releases", false, "apply the edits to the other releases too (default: they keep their version of each patch)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		k, err := ownKit(cmd)

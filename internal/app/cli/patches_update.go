@@ -17,9 +17,9 @@ const updateCommandName = "update"
 func patchesUpdateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   updateCommandName + " [NAME]... [--kit DIR]",
-		Short: "Take the newer versions of the kit's curated patches, and keep your changes to them",
-		Long: "Take the newer versions of the kit's curated patches, and keep your changes to them.\n\n" +
-			"If your changes to one do not merge, it changes nothing and exits 1. It also exits 1 if a patch is left in conflict.",
+		Short: "Update the kit's copies of kubecarry's patches, and keep your changes to them",
+		Long: "Update the kit's copies of kubecarry's patches, and keep your changes to them.\n\n" +
+			"If your changes to a patch cannot be merged, it changes nothing and exits with 1. It also exits with 1 if a patch no longer applies.",
 	}
 	output := outputFlag(cmd)
 	var what kit.Updating

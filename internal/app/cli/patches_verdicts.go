@@ -42,7 +42,7 @@ func printVerdicts(w io.Writer, rows []kit.Row) {
 			lines = append(lines, fmt.Sprintf("%s: %s -> %s", move.Module, cmp.Or(move.From, "none"), cmp.Or(move.To, "none")))
 		}
 		if len(row.Replaced) > 0 {
-			lines = append(lines, "vendoring replaces its hunks to:\n    "+strings.Join(row.Replaced, "\n    "))
+			lines = append(lines, "its changes to these files are replaced by vendoring the modules again:\n    "+strings.Join(row.Replaced, "\n    "))
 		}
 		if lines = append(lines, row.Notes...); len(lines) > 0 {
 			fmt.Fprintf(w, "\n%s on %s:\n  %s\n", row.Patch, on(row), strings.Join(lines, "\n  "))
@@ -65,7 +65,7 @@ func printWaysOut(w io.Writer, k kit.Kit, rows []kit.Row) {
 			resolve = append(resolve, k.CommandFor(row.Release, row.Source, "patches", "edit"))
 		}
 	}
-	printCommands(w, "Builds leave out what is upstream. Drop it with:", drop)
+	printCommands(w, "Builds leave out a patch that is already upstream. Remove it with:", drop)
 	printCommands(w, "Builds stop at a conflict. Resolve it with:", slices.Compact(resolve))
 }
 

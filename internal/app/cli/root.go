@@ -13,7 +13,7 @@ import (
 
 // Main runs the command line and returns the exit code.
 func Main(args []string) int {
-	root := group("kubecarry", "Build, sign and prove patched Kubernetes control-plane images",
+	root := group("kubecarry", "Build Kubernetes with patches, test and sign the images, and roll them out to your control plane",
 		buildCommand(),
 		verifyCommand(),
 		conformanceCommand(),

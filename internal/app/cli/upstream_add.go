@@ -17,16 +17,16 @@ import (
 func upstreamAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add MODULE@VERSION --component NAME=PACKAGE [--kit DIR]",
-		Short: "Pin a Go module as a source, and name the programs to build from it",
-		Long: "Pin a Go module as a source, and name the programs to build from it. For a module that is pinned already, it adds\n" +
-			"the programs. A module that the built-in kit has, such as etcd's, comes with its components.\n" +
+		Short: "Add a Go module to the kit as a source, and name the programs to build from it",
+		Long: "Add a Go module to the kit as a source, and name the programs to build from it.\n\nIf the kit has the module already, this adds only\n" +
+			"the programs. A module that the built-in kit knows, such as etcd's, needs no --component.\n" +
 			"If this command fails, it changes nothing.",
 		Example: "  kubecarry upstream add github.com/google/go-containerregistry@v0.22.1 --component crane=./cmd/crane",
 		Args:    one("a module and its version, such as github.com/google/go-containerregistry@v0.22.1"),
 	}
 	names, output := releasesFlag(cmd, "add to"), outputFlag(cmd)
 	components := cmd.Flags().StringSlice("component", nil, "a program to build, as `NAME=PACKAGE`, such as crane=./cmd/crane")
-	name := cmd.Flags().String("name", "", "call the source by this `name` (default: the last part of the module's path)")
+	name := cmd.Flags().String("name", "", "give the source this `name` (default: the last part of the module's path)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		k, err := ownKit(cmd)
 		if err != nil {

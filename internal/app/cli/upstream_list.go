@@ -16,7 +16,7 @@ import (
 )
 
 func upstreamListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the releases and what each pins", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the kit's releases, and the versions that each one pins", Args: cobra.NoArgs}
 	output := outputFlag(cmd)
 	updates := cmd.Flags().Bool("updates", false, "ask the module proxy for newer patch releases")
 

@@ -16,10 +16,10 @@ import (
 func upstreamPinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pin (VERSION | --toolchain GO) [--kit DIR]",
-		Short: "Add or move a release, and carry the patches over",
-		Long: "Add or move a release, carry the patches over, and give their verdicts. A conflict does not keep the pin from\n" +
-			"moving: resolve it with patches edit. If this command fails, it changes nothing.\n\n" +
-			"With only --toolchain, it changes the Go of each release, or of those that --release names.",
+		Short: "Move a release to another version, or add a release, and carry the patches over",
+		Long: "Move a release to another version, or add a release, and check whether the patches still apply.\n\n" +
+			"The pin moves even if a patch conflicts: resolve that with `kubecarry patches edit`. If this command fails, it changes nothing.\n" +
+			"With only --toolchain, it changes the Go version of every release, or of those that --release names.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && cmd.Flag("toolchain").Value.String() != "" {
 				return nil
@@ -28,9 +28,9 @@ func upstreamPinCommand() *cobra.Command {
 		},
 	}
 	source, output := sourceFlag(cmd), outputFlag(cmd)
-	names := cmd.Flags().StringSlice("release", nil, "pin another source than Kubernetes for this Kubernetes `minor`, such as 1.37")
+	names := cmd.Flags().StringSlice("release", nil, "with --source or --toolchain, the Kubernetes `minor` version to change, such as 1.37")
 	toolchain := cmd.Flags().String("toolchain", "", "pin this Go `version`, such as go1.26.11")
-	drop := cmd.Flags().Bool("drop-upstream", false, "drop the patches that are upstream, without asking")
+	drop := cmd.Flags().Bool("drop-upstream", false, "remove the patches that are already upstream, without asking")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		k, err := ownKit(cmd)
@@ -59,7 +59,7 @@ func upstreamPinCommand() *cobra.Command {
 		move.Toolchain = *toolchain
 		move.Drop = func(names []string) bool {
 			return *drop || interactive() && output.format == "text" &&
-				confirm(cmd, fmt.Sprintf("%s has these already: %s. Drop them?", move.Version, strings.Join(names, ", ")))
+				confirm(cmd, fmt.Sprintf("%s already contains these patches: %s. Remove them from the kit?", move.Version, strings.Join(names, ", ")))
 		}
 		pinned, err := withSession(cmd, k, func(w *kit.Session) (kit.Pinned, error) { return w.Pin(cmd.Context(), move) })
 		if err != nil {
@@ -103,7 +103,7 @@ func moveTo(text, source string, names []string, releases []upstream.Release) (m
 	switch {
 	case err != nil:
 	case source != upstream.Kubernetes && len(releases) > 1:
-		err = usagef("say with --release which one release gets this version of %s", source)
+		err = usagef("give one --release, to say which release gets this version of %s", source)
 	case source == upstream.Kubernetes && len(names) > 0 && (len(releases) > 1 || move.Release != upstream.Minor(move.Version)):
 		err = usagef("%s belongs to release %s: leave out --release", move.Version, upstream.Minor(move.Version))
 	}

@@ -11,7 +11,7 @@ import (
 func upstreamRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove SOURCE [--kit DIR]",
-		Short: "Take a source and its components out of every release, or of one; its patches stay",
+		Short: "Remove a source and its components from every release, or from one, but keep its patches",
 		Args:  one("the name of a source, as upstream list shows it"),
 	}
 	names, output := releasesFlag(cmd, "remove from"), outputFlag(cmd)

@@ -24,27 +24,31 @@ const maxRounds = 1000
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify --release MINOR [SCENARIO]...",
-		Short: "Run the proofs, guards and comparisons on stock and on patched, side by side",
-		Long: "Run each patch's own tests, without it and with it, and the unit tests of the patched packages (as a scenario: " + curated.UnitTests + ").\n" +
-			"Then run the proofs, guards and comparisons, the kit's own among them, on stock and on patched, side by side.\n" +
-			"What is missing is built first.\n" +
-			"The results are signed as evidence for the images, if the key that signed those is at hand.",
+		Short: "Test the patches on real binaries, and compare the patched build with stock",
+		Long: "Test the patches on real binaries, and compare the patched build with stock, which has no patches.\n\n" +
+			"First it runs each patch's own tests, without the patch and with it, and the unit tests of the patched packages.\n" +
+			"To run only those, give " + curated.UnitTests + " as the SCENARIO. Then it runs the scenarios on both builds:\n" +
+			"  a proof must fail on stock and pass on patched\n" +
+			"  a guard must pass on both\n" +
+			"  a comparison runs one workload on both, and patched must be no worse\n\n" +
+			"It first builds any images that are missing.\n" +
+			"The results are signed as evidence for the images, if the key that signed the images is available.",
 	}
 	name, out, clouds := releaseFlag(cmd), outFlag(cmd), cloudFlag(cmd)
 	key, caFile, output := signingKeyFlag(cmd), caFileFlag(cmd), outputFlag(cmd, "junit")
-	components := cmd.Flags().StringSlice("component", nil, "check only the source of this `component` (default: the control plane, and the last build's other sources but for the clouds)")
-	buildOnly := cmd.Flags().Bool("build-only", false, "stop once all is built, so that the run itself needs no network")
-	list := cmd.Flags().Bool("list", false, "show each scenario with its claim, and whether it would run; build and run nothing")
-	changed := cmd.Flags().Bool("changed", false, "run only what the kit's patches can affect; if that leaves any out, the evidence is partial")
-	fresh := cmd.Flags().Bool("fresh", false, "run stock's side again, even where an earlier result for the same images is kept")
-	seed := cmd.Flags().Int64("seed", 0, "the seed of the comparisons' first round (default: one that follows from the images' digests)")
+	components := cmd.Flags().StringSlice("component", nil, "test only the source of this `component` (default: the control plane, and the last build's other sources except cloud providers)")
+	buildOnly := cmd.Flags().Bool("build-only", false, "only build what the tests need, so that a later run needs no network")
+	list := cmd.Flags().Bool("list", false, "list the scenarios, what each one checks and whether it would run, without building or running anything")
+	changed := cmd.Flags().Bool("changed", false, "run only the scenarios that the kit's patches can affect; if any are left out, the evidence is marked as partial")
+	fresh := cmd.Flags().Bool("fresh", false, "run the scenarios on stock again, instead of reusing earlier results for the same images")
+	seed := cmd.Flags().Int64("seed", 0, "the seed of the comparisons' first round (default: derived from the images' digests)")
 	rounds := cmd.Flags().Int("rounds", 1, "run each comparison with this many seeds, counting up from the first")
-	stockToolchain := cmd.Flags().String("stock-toolchain", "", "build stock with this Go, such as go1.26.8, to check a change of Go (default: the lock's stockToolchain, or else patched's)")
+	stockToolchain := cmd.Flags().String("stock-toolchain", "", "build stock with this Go, such as go1.26.8, to check a change of Go (default: stockToolchain in lock.yaml, or else the same Go as patched)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		v := pipeline.Verification{Out: *out, Key: *key, Named: len(args) > 0, Rounds: *rounds, StockToolchain: *stockToolchain, Changed: *changed, Fresh: *fresh}
 		if v.Changed && v.Named {
-			return usagef("--changed chooses the scenarios: leave out either it or their names")
+			return usagef("--changed chooses the scenarios: leave out either --changed or the scenarios' names")
 		}
 		if cmd.Flags().Changed("seed") {
 			v.Seed = seed

@@ -83,13 +83,13 @@ func predicates[T any](ctx context.Context, key sign.PublicKey, predicateType st
 func (e Evidence) Lines() []string {
 	var lines []string
 	for _, p := range e.Proofs {
-		lines = append(lines, fmt.Sprintf("verify on %s: %s; %d ran this image", p.Platform, p.Summary(), p.Ran(e.Component)))
+		lines = append(lines, fmt.Sprintf("verify on %s: %s; %d of the checks exercised this image", p.Platform, p.Summary(), p.Ran(e.Component)))
 	}
 	for _, run := range e.Conformance {
 		lines = append(lines, fmt.Sprintf("conformance on %s: %s", run.Where(), run.Summary()))
 	}
 	if len(lines) == 0 {
-		lines = []string{"no evidence: this key has signed no results of verify or conformance for it"}
+		lines = []string{"no evidence: this key has signed no results of verify or conformance for this image"}
 	}
 	if e.Audit != nil {
 		lines = append(lines, e.Audit.summary())

@@ -73,7 +73,7 @@ func TestTheProofOfAPatchThatIsLeftOutMayFail(t *testing.T) {
 	f.passEverything()
 	f.verify(row("not-carried", false))
 	expect(t, f.gate(), "")
-	if got := f.of(build.APIServer).evidence().Lines()[0]; !strings.Contains(got, "2 of 2 as expected, besides 1 failed") {
+	if got := f.of(build.APIServer).evidence().Lines()[0]; !strings.Contains(got, "2 of 2 checks passed, besides 1 failed") {
 		t.Error(got)
 	}
 }

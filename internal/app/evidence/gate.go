@@ -168,7 +168,7 @@ func (g Gate) checkName(signed images.Signed, origin images.Origin) error {
 		g.Progress.Note("the tag %s names no version; the image is signed as %s", signed.Tag, origin.Version)
 	}
 	if component != origin.Component || tag != images.Tag(origin.Version) {
-		return fmt.Errorf("%s is signed as %s %s, not as %s %s: it was tagged again\nDo not run it. Find out who changed the tag.",
+		return fmt.Errorf("%s is signed as %s %s, not as %s %s: someone has given it another tag\nDo not run it. Find out who changed the tag.",
 			signed.Name, origin.Component, origin.Version, component, strings.Replace(tag, "_", "+", 1))
 	}
 	return nil
@@ -199,15 +199,15 @@ func (g Gate) judge(checked []Image) error {
 			"Fix the patch and build again or, if the machine was at fault, run those tests again.", checked[0].Version, list(failures))
 	default:
 		for _, failure := range failures {
-			g.Progress.Note("going on despite a recorded failure, as --allow-failed-evidence asks: %s", failure)
+			g.Progress.Note("continuing despite a recorded failure, as --allow-failed-evidence asks: %s", failure)
 		}
 	}
 
 	commands := map[Level]string{RequireVerify: "`kubecarry verify`", RequireAll: "`kubecarry verify` and `kubecarry conformance`"}
 	for _, image := range checked {
 		if len(image.Gaps) > 0 {
-			return fmt.Errorf("the evidence for %s does not suffice:%s\n"+
-				"Where it was built, run %s with the signing key, then push or bundle it again.", image.Component, list(image.Gaps), commands[g.Require])
+			return fmt.Errorf("the evidence for %s is incomplete:%s\n"+
+				"On the machine that built it, run %s with the signing key, then push or bundle it again.", image.Component, list(image.Gaps), commands[g.Require])
 		}
 	}
 	if _, gaps := Assess(all, checked[0].Platforms); g.Shipping && !checked[0].Stock && len(gaps) > 0 {
@@ -215,7 +215,7 @@ func (g Gate) judge(checked []Image) error {
 			g.Progress.Note("missing evidence for %s", gap)
 		}
 		g.Progress.Note("`node swap --require-evidence` will refuse these images, and `--require-evidence=verify` will if verify is missing. "+
-			"Run %s, then this again", commands[RequireAll])
+			"Run %s, and then run this command again", commands[RequireAll])
 	}
 	return nil
 }

@@ -102,8 +102,8 @@ func TestAnImageMustBeWhatItsNameAndTagSay(t *testing.T) {
 		repository + ":approved":                         "",
 		prefix + "/other/mirror:v1.99.0_carry.1":         "",
 		repository + ":v1.99.0_carry.2":                  "signed as kube-apiserver v1.99.0+carry.1, not as kube-apiserver v1.99.0+carry.2",
-		repository + ":v1.99.0_carry.2" + digest:         "tagged again",
-		repository + ":v1.99.1":                          "tagged again",
+		repository + ":v1.99.0_carry.2" + digest:         "someone has given it another tag",
+		repository + ":v1.99.1":                          "someone has given it another tag",
 		prefix + "/other/kube-scheduler:v1.99.0_carry.1": "not as kube-scheduler",
 	} {
 		f.expect(Gate{}, target, want)

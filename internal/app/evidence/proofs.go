@@ -77,7 +77,7 @@ func (p Proofs) Ran(component string) int {
 // Summary is the results in a line.
 func (p Proofs) Summary() string {
 	excused, unproven := count(p.Results, p.Excused), count(p.Results, Result.Unproven)
-	line := fmt.Sprintf("%d of %d as expected", count(p.Results, Result.OK), len(p.Results)-excused-unproven)
+	line := fmt.Sprintf("%d of %d checks passed", count(p.Results, Result.OK), len(p.Results)-excused-unproven)
 	if missing := p.Missing(); len(missing) > 0 {
 		line = fmt.Sprintf("partial, %s, %d not run", line, len(missing))
 		if n := count(missing, func(name string) bool { return slices.Contains(p.Unaffected, name) }); n > 0 {

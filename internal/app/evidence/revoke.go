@@ -54,7 +54,7 @@ func ConfirmRevoked(ctx context.Context, all []images.Signed, key sign.PublicKey
 			return err
 		}
 		if len(signed) == 0 {
-			return fmt.Errorf("the registry took the revocation of %s, but does not serve it, so nodes would not see it\nRun this again.", image.Name)
+			return fmt.Errorf("the registry accepted the revocation of %s, but does not serve it, so nodes would not see it\nRun this again.", image.Name)
 		}
 	}
 	return nil

@@ -70,7 +70,7 @@ func TestARunOfWhatChangedIsPartialUntilTheRestHasRun(t *testing.T) {
 	if _, err := f.check(Gate{Require: RequireVerify, Platform: amd64}, image.target); err == nil || !strings.Contains(err.Error(), "has not run affinity") {
 		t.Errorf("the gate says %v", err)
 	}
-	if got := image.evidence().Lines()[0]; !strings.Contains(got, "partial, 1 of 1 as expected, 1 not run (verify --changed left out 1") {
+	if got := image.evidence().Lines()[0]; !strings.Contains(got, "partial, 1 of 1 checks passed, 1 not run (verify --changed left out 1") {
 		t.Errorf("the evidence says %s", got)
 	}
 	f.verify(row("affinity", true))

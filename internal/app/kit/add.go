@@ -200,7 +200,7 @@ func (d *draft) insert(folder, name string, text []byte, releases []upstream.Rel
 	file := variant(folder, "", line.File)
 	if old, err := fs.ReadFile(d, file); err == nil { // the user may have copied it there first
 		if p, err := patches.Parse(line.File, old); err != nil || !bytes.Equal(p.Text(), text) {
-			return fmt.Errorf("%s is in the way, and in no series\nMove it away, or give another --name.", file)
+			return fmt.Errorf("%s already exists, but no series lists it\nMove it away, or give another --name.", file)
 		}
 	}
 	err := d.editSeries(folder, func(l patches.Listing) patches.Listing { return slices.Insert(l, where(l), line) })

@@ -109,7 +109,7 @@ func (t *trial) resolve(ctx context.Context, asked []module.Version) (named, wan
 		has, used := vendored[m.Path]
 		switch {
 		case t.source.Holds(m.Path):
-			return nil, nil, fmt.Errorf("%s comes with %s\nMove its pin instead, with: %s", m.Path, t.source.Name, t.CommandFor(t.release.Name, t.source.Name, "upstream", "pin", "VERSION"))
+			return nil, nil, fmt.Errorf("%s comes with %s, so it cannot be bumped by itself\nPin a later version of that source instead, with: %s", m.Path, t.source.Name, t.CommandFor(t.release.Name, t.source.Name, "upstream", "pin", "VERSION"))
 		case !used:
 			way := "Give a module's path as an audit prints it, and not a package's."
 			if meant := spelling.Closest(m.Path, slices.Sorted(maps.Keys(vendored))); meant != "" {

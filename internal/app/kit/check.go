@@ -53,7 +53,7 @@ func (w *Session) Check(ctx context.Context, releases []upstream.Release, source
 				row.Notes = append(row.Notes, "lock it with: "+way)
 			} else if places := step.StopsBuild(t.source); len(places) > 0 && step.Verdict != patches.Conflict {
 				row.Verdict, row.Conflicts, row.MergedFrom = patches.Conflict, places, ""
-				row.Notes = append(row.Notes, fmt.Sprintf("a build does not merge, but it merges cleanly from %s; write that with: %s", step.Base, way))
+				row.Notes = append(row.Notes, fmt.Sprintf("it needs a three-way merge from %s, which a build does not do; the merge is clean, so save it with: %s", step.Base, way))
 			}
 		}
 		rows = append(rows, more...)

@@ -40,10 +40,10 @@ func (e *editor) edits(ctx context.Context, series patches.Series, report progre
 		c := edited{from: parent, to: strings.TrimSpace(f[0]), mail: patches.Mail{Author: f[2] + " <" + f[3] + ">", Subject: f[5], Body: strings.TrimSpace(f[6])}}
 		c.mail.Date, _ = time.Parse(time.RFC3339, f[4]) // git wrote it
 		if f[1] != parent {
-			return nil, fmt.Errorf("the commits in %s are not one row on top of %s\nPut them in one: %s rebase %[2]s", e.Dir, upstream.StockBranch, git)
+			return nil, fmt.Errorf("the commits in %s are not a linear history on top of %s\nMake them linear: %s rebase %[2]s", e.Dir, upstream.StockBranch, git)
 		}
 		if verb, _, _ := strings.Cut(c.mail.Subject, " "); slices.Contains([]string{"fixup!", "squash!", "amend!"}, verb) {
-			return nil, fmt.Errorf("%q is to be folded into another commit\nDo that first: %s rebase --interactive --autosquash %s", c.mail.Subject, git, upstream.StockBranch)
+			return nil, fmt.Errorf("%q is a fixup or squash commit\nFold it into its commit first: %s rebase --interactive --autosquash %s", c.mail.Subject, git, upstream.StockBranch)
 		}
 		// An amend with --reset-author leaves the subject to go by.
 		i := slices.IndexFunc(series, func(p patches.Patch) bool {
@@ -79,7 +79,7 @@ func (e *editor) edits(ctx context.Context, series patches.Series, report progre
 	}
 	loose, err := e.Changes(ctx, head, files)
 	if err == nil && len(loose) > 0 {
-		err = fmt.Errorf("%s has changes in no commit, so it is not clear which patch they belong to:\n  %s\n"+
+		err = fmt.Errorf("%s has uncommitted changes, so it is not clear which patch they belong to:\n  %s\n"+
 			"After %s add --all, make them a new patch with git commit, or part of one with git commit --amend or --fixup.",
 			e.Dir, strings.Join(loose.Paths(), "\n  "), git)
 	}

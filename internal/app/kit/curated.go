@@ -47,7 +47,7 @@ func (w *Session) AddCurated(ctx context.Context, names []string, releases []ups
 		}
 		lacking := in.lacking(e, releases)
 		if _, brought := in.holding.find(e.Name); !brought && len(lacking) == 0 {
-			return Result{}, fmt.Errorf("%s is for no release and source that you gave\nSee where it applies: %s\nSee what the kit pins: %s",
+			return Result{}, fmt.Errorf("%s does not apply to any release and source that you gave\nSee where it applies: %s\nSee what the kit pins: %s",
 				e.Name, Kit{Named: true}.Command("patches", "list"), w.Command("upstream", "list"))
 		}
 		if err := in.bring(e, lacking, ""); err != nil {
@@ -75,7 +75,7 @@ func (w *Session) AddCurated(ctx context.Context, names []string, releases []ups
 	})
 	for i, row := range result.Rows {
 		if by := in.added[row.Patch]; by != "" {
-			result.Rows[i].Notes = append(row.Notes, "it comes because "+by+" needs it")
+			result.Rows[i].Notes = append(row.Notes, "it was added because "+by+" needs it")
 		}
 	}
 	return result, err

@@ -114,13 +114,13 @@ func (w *Session) open(ctx context.Context, e *editor, t *target, stopAt string)
 }
 
 func (w *Session) unsavedEdits(e *editor, t *target) error {
-	return fmt.Errorf("%s has unsaved edits\nSave them with: %s\nOr give them up with --discard.",
+	return fmt.Errorf("%s has unsaved edits\nSave them with: %s\nOr throw them away with --discard.",
 		e.Dir, w.CommandFor(t.release.Name, t.source.Name, "patches", "save"))
 }
 
 // editedSince is the error for a tree that the user has changed after kubecarry was interrupted in it.
 func (w *Session) editedSince(e *editor, t *target) error {
 	return fmt.Errorf("an earlier command was interrupted in %s, and the edits made there since cannot be saved\n"+
-		"The kit has all that was saved before. Copy out what you need, and start again: %s --discard",
+		"The kit still has everything that was saved before. Copy out what you need, and start again: %s --discard",
 		e.Dir, w.CommandFor(t.release.Name, t.source.Name, "patches", "edit"))
 }

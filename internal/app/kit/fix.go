@@ -57,7 +57,7 @@ func (w *Session) Fix(ctx context.Context, f Fixing) (Bumped, error) {
 		}
 		if err := w.withTrial(ctx, t, compiled, func(t *trial) error {
 			for _, path := range f.Keep {
-				t.refused[path] = "--keep names it"
+				t.refused[path] = "you asked to keep it with --keep"
 			}
 			wanted, cleared, err := t.clear(ctx, f.Scanner, components, bumped.Toolchain != nil)
 			if err != nil {
@@ -80,7 +80,7 @@ func (w *Session) fixToolchain(ctx context.Context, d *draft, f Fixing, bumped *
 	}
 	if toolchain == "" && !isClear(f.Scanner.DB, release.Toolchain) {
 		if slices.Contains(f.Keep, vulndb.Stdlib) {
-			stays("--keep names it")
+			stays("you asked to keep it with --keep")
 		} else if toolchain = clearToolchain(f.Scanner.DB, release.Toolchain); toolchain == "" {
 			stays("no release of Go clears it yet")
 		}

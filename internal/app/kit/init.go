@@ -160,7 +160,7 @@ func checkNoKit(dir string) error {
 	}
 	for _, name := range []string{"upstream", "patches", origin.File} {
 		if _, err := os.Lstat(path.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s is in the way\nGive a folder that holds no kit yet.", path.Join(dir, name))
+			return fmt.Errorf("%s already exists\nGive a folder that holds no kit yet.", path.Join(dir, name))
 		}
 	}
 	return nil

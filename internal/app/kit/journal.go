@@ -60,7 +60,7 @@ func lockKit(ctx context.Context, dir string) (*flock.Flock, error) {
 	if err := replay(dir); err != nil {
 		_ = lock.Close()
 		return nil, fmt.Errorf("an edit of the kit %s was interrupted, and cannot be finished: %w\n"+
-			"Put that right, and run this again. Or delete %s, and restore the kit from git.", dir, err, filepath.Join(dir, journalFile))
+			"Fix that, and run this again. Or delete %s, and restore the kit from git.", dir, err, filepath.Join(dir, journalFile))
 	}
 	return lock, nil
 }
@@ -130,7 +130,7 @@ func (j journal) apply(dir string) error {
 		return errors.Join(err, j.end(dir))
 	}
 	if err := j.move(dir); err != nil {
-		return fmt.Errorf("%w\nThe edit is kept in %s. Put that right, and the next command will finish it.", err, file)
+		return fmt.Errorf("%w\nThe edit is kept in %s. Fix that, and the next command will finish it.", err, file)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func (w *Session) CopyWith(ctx context.Context, n New, version string) (New, err
 	}
 	pinned, err := scratch.Pin(ctx, Move{Source: upstream.Kubernetes, Version: version})
 	if err != nil {
-		return n, fmt.Errorf("%w\nTo start on another patch release than %s, give its full version with --release.", err, version)
+		return n, fmt.Errorf("%w\nTo start on a patch release other than %s, give its full version with --release.", err, version)
 	}
 	if releases, err = upstream.List(scratch.Upstream); err != nil {
 		return n, err

@@ -88,7 +88,7 @@ func (k Kit) Unlisted() (warnings []string) {
 		files, _ := fs.Glob(k.Patches, folder+"/*.patch") // fails only for a bad pattern
 		for _, file := range files {
 			if name := path.Base(file); err == nil && name[0] != '.' && !bytes.Contains(listing.Text(), []byte(name)) {
-				warnings = append(warnings, fmt.Sprintf("warning: patches/%s is in no build, since patches/%s/series does not list it", file, folder))
+				warnings = append(warnings, fmt.Sprintf("warning: patches/%s is left out of every build, because patches/%s/series does not list it", file, folder))
 			}
 		}
 	}

@@ -140,7 +140,7 @@ func (w *Session) prepare(ctx context.Context, releases []upstream.Release, move
 		}
 	} else if name := upstream.Minor(move.Version); nearest.Name != name {
 		if release = nearest.Sibling(name); len(nearest.Sources) > 1 {
-			w.Progress.Note("release %s starts with no source but Kubernetes: pin each other with --source", name)
+			w.Progress.Note("release %s starts with only Kubernetes as a source: pin any others with --source", name)
 		}
 	}
 	if move.Toolchain != "" && move.Toolchain != release.Toolchain { // the new version may need it, on stock too

@@ -70,7 +70,7 @@ func (w *Session) cleanEditors(ctx context.Context, all []*target) (open []*targ
 		if unsaved, err := e.unsaved(ctx); err != nil {
 			return nil, err
 		} else if unsaved {
-			return nil, fmt.Errorf("%s has unsaved edits\nSave them first: %s\nOr give them up: %s --discard", e.Dir,
+			return nil, fmt.Errorf("%s has unsaved edits\nSave them first: %s\nOr throw them away: %s --discard", e.Dir,
 				w.CommandFor(t.release.Name, t.source.Name, "patches", "save"), w.CommandFor(t.release.Name, t.source.Name, "patches", "edit"))
 		}
 		if e.state.Format != 0 {

@@ -154,7 +154,7 @@ func (w *Session) checkResolved(e *editor, c edited, changes git.Files) error {
 		}
 	}
 	if len(left) > 0 {
-		return fmt.Errorf("%q is not resolved yet in %s:\n  %s", c.mail.Subject, e.Dir, strings.Join(places(left), "\n  "))
+		return fmt.Errorf("%q still has unresolved conflicts in %s:\n  %s", c.mail.Subject, e.Dir, strings.Join(places(left), "\n  "))
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func (w *Session) withSource(ctx context.Context, releases []upstream.Release, r
 		old.Version, n.Version = n.Version, old.Version
 		return nil, nil, fmt.Errorf("release %s pins %s %s already\nMove the pin with: %s", release.Name, old.Name, n.Version, w.PinCommand(release.Name, old))
 	case len(fresh) == 0:
-		return nil, nil, fmt.Errorf("nothing says what to add from %s\nName a program in it, as in: --component NAME=./cmd/NAME", n.Module)
+		return nil, nil, fmt.Errorf("no program to build from %s was named\nName a program in it, as in: --component NAME=./cmd/NAME", n.Module)
 	}
 	source.Version, source.Components = n.Version, slices.Concat(old.Components, fresh)
 	if err := release.With(source).Check(); err != nil {
@@ -134,7 +134,7 @@ func nameForModule(modulePath string) string {
 // RemoveSource takes a source and its components out of the releases. It deletes no patch.
 func (w *Session) RemoveSource(ctx context.Context, name string, releases []upstream.Release) (Changed, error) {
 	if name == upstream.Kubernetes {
-		return Changed{}, errors.New("a release is its Kubernetes, so that source cannot go\nTo drop a whole release, delete its folder in upstream/.")
+		return Changed{}, errors.New("every release needs Kubernetes, so that source cannot be removed\nTo drop a whole release, delete its folder in upstream/.")
 	}
 	d, err := w.begin(ctx)
 	if err != nil {

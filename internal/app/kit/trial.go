@@ -43,7 +43,7 @@ type ceiling struct {
 func (w *Session) withTrial(ctx context.Context, t *target, components []build.Component, work func(*trial) error) error {
 	return w.withTree(ctx, t, func(tree *upstream.Tree) error {
 		if _, err := patches.Apply(ctx, tree, t.series); err != nil {
-			return fmt.Errorf("%w\nSee the way out with: %s", err, w.CommandFor(t.release.Name, t.source.Name, "patches", "check"))
+			return fmt.Errorf("%w\nTo see how to resolve it, run: %s", err, w.CommandFor(t.release.Name, t.source.Name, "patches", "check"))
 		}
 		goMod, err := os.ReadFile(filepath.Join(tree.Dir, "go.mod"))
 		if err != nil {

@@ -125,7 +125,7 @@ func (m merger) merge(ctx context.Context, base patches.Patch, was, is patches.S
 		return merged, nil, err
 	}
 	if slices.ContainsFunc(slices.Concat(asBase, asMine), func(s patches.Step) bool { return s.Verdict != patches.Applies || s.Bump != nil }) {
-		return merged, append(clashes, "your changes cannot be told from ours: it bumps a dependency, or your version or the one that you started from does not apply here"), nil
+		return merged, append(clashes, "kubecarry cannot work out what you changed: the patch bumps a dependency, or your version or the one that you started from does not apply here"), nil
 	}
 	top := []patches.Patch{theirs}
 	if from, to := overlay(asMine[0].Before, asBase[0].Changes), overlay(asBase[0].Before, asMine[0].Changes); !from.Equal(to) {

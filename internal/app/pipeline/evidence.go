@@ -91,10 +91,10 @@ func (b Builder) SignConformance(ctx context.Context, release images.Release, re
 	return b.record(ctx, release, keyRef, evidence.ConformanceOutcomes(release, report, platform), func(r evidence.Recorder) error {
 		components, err := r.RecordConformance(ctx, report, platform)
 		if err == nil && len(components) == 0 {
-			return fmt.Errorf("the cluster was not seen to run any image of %s\nSwap them in, and run the suite again.", release.Dir)
+			return fmt.Errorf("the cluster does not appear to run any image of %s\nSwap them in, and run the suite again.", release.Dir)
 		}
 		if err == nil && slices.ContainsFunc(conformance.ControlPlane, func(name string) bool { return !slices.Contains(components, name) }) {
-			b.Progress.Note("the results are evidence only for what the cluster was seen to run: %s", strings.Join(components, ", "))
+			b.Progress.Note("the results count as evidence only for the images that the cluster ran: %s", strings.Join(components, ", "))
 		}
 		return err
 	})
@@ -106,7 +106,7 @@ func (b Builder) record(ctx context.Context, release images.Release, keyRef stri
 	if err := b.tryRecord(ctx, release, keyRef, add); err != nil {
 		b.Progress.Note("nothing was signed, so this run adds no evidence: %v", err)
 		if outcomes.Failed() {
-			b.Progress.Note("its failures count all the same: the images in %s are refused until those tests pass", release.Dir)
+			b.Progress.Note("its failures still count: the images in %s are refused until those tests pass", release.Dir)
 		}
 		return false
 	}
@@ -153,7 +153,7 @@ func (b Builder) keyOf(ctx context.Context, release images.Release, ref string) 
 	if ref == "" {
 		ref = sign.DefaultKeyPath()
 		if _, err := os.Stat(ref); err != nil {
-			return sign.Key{}, fmt.Errorf("you have no default key, so another signed %s\n%s", release.Dir, way)
+			return sign.Key{}, fmt.Errorf("you have no default key, so %s was signed with another key\n%s", release.Dir, way)
 		}
 	}
 	key, err := b.loadKey(ctx, ref, release.Dir)

@@ -54,7 +54,7 @@ func (b Builder) runWithKept(ctx context.Context, v Verification, prepared Prepa
 		options.StockResults = kept.find(v.Scenarios)
 	}
 	if n := len(options.StockResults); n > 0 {
-		b.Progress.Note("stock's side of %d of the scenarios is reused from an earlier run on the same images; --fresh runs it again", n)
+		b.Progress.Note("the results on stock of %d of the scenarios are reused from an earlier run on the same images; --fresh runs them again", n)
 	}
 	rows, err := verify.Run(ctx, v.Scenarios, options)
 	if err != nil {

@@ -36,7 +36,7 @@ func (r *run) checkEffects(ctx context.Context, offer []swap.Verified, record sh
 		if more := len(terms) - shown; more > 0 {
 			terms = append(terms[:shown], fmt.Sprintf("and %d more, which `kubecarry doctor` lists", more))
 		}
-		found = fmt.Sprintf("with the patch %s, these required anti-affinity terms no longer hold in other namespaces:\n  %s",
+		found = fmt.Sprintf("with the patch %s, these required anti-affinity terms will no longer apply to other namespaces:\n  %s",
 			finding.AntiAffinityPatch, strings.Join(terms, "\n  "))
 	}
 	if slices.Contains(r.Accept, finding.AntiAffinityPatch) && ctx.Err() == nil {

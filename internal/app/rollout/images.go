@@ -119,7 +119,7 @@ func (i *Images) agent(ctx context.Context, record shared.Record, nodes []node, 
 	case i.Check == nil:
 		return i.Agent, nil
 	case reference == "":
-		return "", errors.New("this cluster has no swap on record, so the agents' image is not known\nName it with --agent-image.")
+		return "", errors.New("this cluster has no record of a swap, so the agents' image is not known\nName it with --agent-image.")
 	}
 	report.Stage("checking %s", reference)
 	image, err := i.open(ctx, reference)

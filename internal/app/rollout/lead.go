@@ -56,7 +56,7 @@ func (r *run) checkLeads(ctx context.Context, n shared.Node) error {
 			return err
 		}
 		if !isHeldBy(lease, r.reports[n.Name].Look.Host) {
-			return fmt.Errorf("%s on %s does not lead: its Lease is held by %q", running.Component, n.Name, holderOf(lease))
+			return fmt.Errorf("%s on %s is not the leader: its Lease is held by %q", running.Component, n.Name, holderOf(lease))
 		}
 	}
 	return nil
@@ -68,7 +68,7 @@ func (r *run) makeLead(ctx context.Context, n shared.Node) error {
 	if err := r.removePolicy(ctx); err != nil || r.checkLeads(ctx, n) == nil {
 		return err
 	}
-	r.progress.Stage("making %s lead", n.Name)
+	r.progress.Stage("making %s the leader", n.Name)
 	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: shared.Meta(r.objectName())}
 	policy.Spec.FailurePolicy, policy.Spec.MatchConstraints = ptr.To(admissionv1.Ignore), &admissionv1.MatchResources{}
 	var longest time.Duration
@@ -102,7 +102,7 @@ func (r *run) makeLead(ctx context.Context, n shared.Node) error {
 			ObjectMeta: policy.ObjectMeta,
 			Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policy.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
 		})); err != nil {
-		return fmt.Errorf("cannot make %s lead: %w", n.Name, err)
+		return fmt.Errorf("cannot make %s the leader: %w", n.Name, err)
 	}
 	err := until(ctx, (reservation+1)*longest, func() (problem, failure error) {
 		if err := r.look(ctx, r.Timeout, false, n.Name); err != nil {

@@ -19,7 +19,7 @@ const (
 	renewInterval = time.Second
 )
 
-var errTakenOver = errors.New("this command has lost its rollout: another operator has taken it over, or its Lease or ConfigMap was deleted")
+var errTakenOver = errors.New("this command no longer controls the rollout: another operator has taken it over, or its Lease or ConfigMap was deleted")
 
 // acquireLease returns a context that ends if another operator takes the Lease. A Lease is free once it has been seen
 // not to be renewed for its duration: two workstations' clocks need not agree.
@@ -41,7 +41,7 @@ func (r *run) acquireLease(ctx context.Context) (held context.Context, release f
 				mine = true
 			case first == nil:
 				first, since = lease, time.Now()
-				r.progress.Stage("waiting to see whether %s is still at work", holderOf(lease))
+				r.progress.Stage("waiting to see whether %s is still running its command", holderOf(lease))
 			case lease.ResourceVersion != first.ResourceVersion:
 				busy = fmt.Errorf("%s holds the Lease %s/%s, since %s\nWait for that command to end. To see how far it is: %s",
 					holderOf(lease), shared.Namespace, shared.Name, ptr.Deref(lease.Spec.AcquireTime, now).UTC().Format(time.RFC3339), r.Hints.plain("status"))

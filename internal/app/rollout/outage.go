@@ -32,7 +32,7 @@ func (r *run) rollThroughOutages(ctx context.Context) error {
 		if err := r.blameForOutage(ctx); err != nil {
 			return errors.Join(err, failure)
 		}
-		r.progress.Note("this machine reached no API server for a while, but the nodes did: going on")
+		r.progress.Note("this machine could not reach any API server for a while, but the nodes could, so the rollout continues")
 	}
 }
 

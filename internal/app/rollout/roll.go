@@ -42,7 +42,7 @@ func (r *run) rollNode(ctx context.Context, n shared.Node, canary bool) error {
 		return err
 	}
 	if r.reports[n.Name].State == shared.Abandoned {
-		r.progress.Note("%s rolled back by itself while nobody watched, and starts again", n.Name)
+		r.progress.Note("%s rolled itself back while this command was not running, so it is changed again", n.Name)
 		if err := r.order(ctx, shared.Prepare, n.Name); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (r *run) rollNode(ctx context.Context, n shared.Node, canary bool) error {
 		}
 	}
 	if r.reports[n.Name].State == shared.Prepared {
-		r.progress.Stage("checking that every node serves, before %s changes", n.Name)
+		r.progress.Stage("checking that every node is healthy before %s changes", n.Name)
 		if err := r.awaitHealth(ctx, r.Timeout); err != nil {
 			return err
 		}
@@ -107,13 +107,13 @@ func (r *run) undoAll(ctx context.Context, cause error) error {
 		r.progress.Stage("rolling back %s", name)
 		err := r.order(ctx, shared.Undo, name)
 		if report := r.reports[name]; err == nil && report.Error != "" {
-			err = fmt.Errorf("%s is not back as it was: %s", name, report.Error)
+			err = fmt.Errorf("%s could not be restored: %s", name, report.Error)
 		}
 		failures = append(failures, err)
 		// A silent agent may restart its API server at any moment.
 		if ctx.Err() != nil || errors.Is(err, errTakenOver) || errors.As(err, new(silentError)) && changesServer(*r.plan.Node(name)) {
 			if left := order[i+1:]; len(left) > 0 {
-				failures = append(failures, fmt.Errorf("Not rolled back yet, so that no second API server goes down: %s.", strings.Join(left, ", ")))
+				failures = append(failures, fmt.Errorf("These nodes were not rolled back yet, so that a second API server does not go down: %s.", strings.Join(left, ", ")))
 			}
 			break
 		}
@@ -129,7 +129,7 @@ func (r *run) undoAll(ctx context.Context, cause error) error {
 }
 
 func (r *run) unfinished(err error) error {
-	return fmt.Errorf("%w\nThe rollout is NOT rolled back on every node. Mend that, then run this command again, or: %s", err, r.Hints.changing("rollback"))
+	return fmt.Errorf("%w\nThe rollout is NOT rolled back on every node. Fix that, then run this command again, or: %s", err, r.Hints.changing("rollback"))
 }
 
 // stop ends a rollback that has failed on a node. It does not go forward again: that is what the operator wants to be rid of.
@@ -141,7 +141,7 @@ func (r *run) stop(ctx context.Context, failure error) error {
 		}
 	}
 	stopped := func(next string) error {
-		return fmt.Errorf("%s\nThe rollback has stopped. Rolled back: %s. Mend that, then run:\n  %s", failure.Error(), cmp.Or(strings.Join(done, ", "), "no node"), next)
+		return fmt.Errorf("%s\nThe rollback has stopped. Rolled back: %s. Fix that, then run:\n  %s", failure.Error(), cmp.Or(strings.Join(done, ", "), "no node"), next)
 	}
 	if slices.ContainsFunc(r.touched(), func(name string) bool { return !r.isIdle(name) }) {
 		return stopped(r.Hints.again(r.plan)) // the rollout stays unfinished, so that goes on with it

@@ -136,7 +136,7 @@ func Run(ctx context.Context, config *rest.Config, request Request, report progr
 	defer release()
 	err = r.carryOut(held)
 	if errors.Is(context.Cause(held), errTakenOver) || errors.Is(err, errTakenOver) {
-		return Result{}, fmt.Errorf("%w\nSee how it stands: %s", errTakenOver, r.Hints.plain("status"))
+		return Result{}, fmt.Errorf("%w\nTo see its state, run: %s", errTakenOver, r.Hints.plain("status"))
 	}
 	if err == nil && r.Kind == shared.Rollback && !r.DryRun && !r.Forget {
 		err = r.awaitServers(ctx)
@@ -203,7 +203,7 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 	}
 	switch {
 	case r.Forget:
-		r.progress.Note("dropping %s. Nodes that it has changed stay so. See: %s", about, r.Hints.plain("status"))
+		r.progress.Note("dropping %s. Nodes that it has already changed stay changed. See: %s", about, r.Hints.plain("status"))
 		return true, r.end(ctx)
 	case !unfinished:
 		r.progress.Stage("removing what an earlier command has left")
@@ -212,14 +212,14 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 			return true, err
 		}
 		if ended && failure != "" && found.Kind == shared.Rollback {
-			return true, fmt.Errorf("%s\nThat was the end of %s. For another try, run:\n  %s", failure, about, r.restOfRollback())
+			return true, fmt.Errorf("%s\nThat is how %s, ended. To try again, run:\n  %s", failure, about, r.restOfRollback())
 		}
 		if ended && failure != "" {
-			return true, fmt.Errorf("%s\nThat was the end of %s. Run it again for another try.", failure, about)
+			return true, fmt.Errorf("%s\nThat is how %s, ended. To try again, run the same command.", failure, about)
 		}
 		// A second rollback would go further back.
 		if ended && found.Kind == shared.Rollback {
-			r.progress.Note("%s, had come to its end", about)
+			r.progress.Note("%s, has already finished", about)
 			return true, nil
 		}
 		return false, nil
@@ -237,7 +237,7 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 		r.nodes, err = survey(ctx, r.client)
 		return false, err
 	}
-	r.progress.Note("going on with %s", about)
+	r.progress.Note("continuing %s", about)
 	return true, r.finish(ctx)
 }
 
@@ -281,7 +281,7 @@ func (r *run) finish(ctx context.Context) error {
 	}
 	outcome := "No node was changed."
 	if touched := r.touched(); len(touched) > 0 {
-		outcome = fmt.Sprintf("The rollout was rolled back. As before, and healthy: %s.", strings.Join(touched, ", "))
+		outcome = fmt.Sprintf("The rollout was rolled back. These nodes are restored and healthy: %s.", strings.Join(touched, ", "))
 	}
 	return errors.Join(fmt.Errorf("%s\n%s", failure.Error(), outcome), r.end(ctx))
 }
@@ -358,6 +358,6 @@ func (r *run) leave(ctx context.Context) {
 		}
 	case shared.Rolling, shared.Undoing:
 		_ = r.removePolicy(ctx) // it also ends by itself
-		r.progress.Note("the rollout is unfinished. A node in mid-change finishes or rolls back by itself. %s", r.Hints.wayOn(r.plan))
+		r.progress.Note("the rollout is unfinished. A node that is being changed finishes or rolls back by itself. %s", r.Hints.wayOn(r.plan))
 	}
 }

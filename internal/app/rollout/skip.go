@@ -25,7 +25,7 @@ func (r *run) skipNodes() error {
 		return true
 	})
 	if 2*len(r.nodes) <= all {
-		return fmt.Errorf("without %s, only %d of %d control-plane nodes are left, which is no quorum\nUse `kubecarry node` on each node.",
+		return fmt.Errorf("without %s, only %d of %d control-plane nodes are left, which is not a quorum\nUse `kubecarry node` on each node.",
 			strings.Join(r.skippedNames(), ", "), len(r.nodes), all)
 	}
 	return nil

@@ -153,7 +153,7 @@ func (s *Status) checkMix(component string) {
 	})
 	if len(kinds) > 1 {
 		s.Mixed = true
-		s.add(fmt.Errorf("%s is mixed:\n  %s", component, strings.Join(all, "\n  ")))
+		s.add(fmt.Errorf("%s differs between the nodes:\n  %s", component, strings.Join(all, "\n  ")))
 	}
 }
 

@@ -32,7 +32,7 @@ func (r *run) hasTrial() bool { return r.plan.Kind != shared.Rollback && r.Soak 
 func (r *run) takeBaseline(ctx context.Context) error {
 	for _, n := range r.nodes {
 		if len(r.nodes) > 1 && slices.Contains(strings.Split(n.components[build.APIServer].Flag("disable-admission-plugins"), ","), "ValidatingAdmissionPolicy") {
-			return fmt.Errorf("the canary cannot be made to lead: the API server on %s has ValidatingAdmissionPolicy turned off\n"+
+			return fmt.Errorf("the canary cannot be made the leader: the API server on %s has ValidatingAdmissionPolicy turned off\n"+
 				"Remove it from --disable-admission-plugins in that node's manifest.", n.Name)
 		}
 	}
@@ -62,7 +62,7 @@ func (r *run) try(ctx context.Context, n shared.Node) error {
 	if err := r.makeLead(ctx, n); err != nil {
 		return err
 	}
-	r.progress.Stage("watching %s at work for %s", n.Name, r.Soak)
+	r.progress.Stage("watching the canary %s for %s", n.Name, r.Soak)
 	check := func() error {
 		// The old leaders have had to exit, and the kubelet may hold them back for a while.
 		if err := r.awaitHealthOf(ctx, blip, func(name string) bool { return name == n.Name && !r.AllowUnhealthy }); err != nil {

@@ -37,7 +37,7 @@ func FromImage(image images.Signed, component string) (all []Program, err error)
 		return nil
 	})
 	if err == nil && len(all) == 0 {
-		err = fmt.Errorf("%s holds no Go program, so there is nothing that this can check", image.Name)
+		err = fmt.Errorf("%s holds no Go program, so the audit has nothing to check", image.Name)
 	}
 	return all, err
 }

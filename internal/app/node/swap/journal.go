@@ -45,7 +45,7 @@ type entry struct {
 }
 
 func (e entry) unfinished() string {
-	return fmt.Sprintf("the %s that began at %s did not end", nounOf(e.Action), e.Time.Format(time.RFC3339))
+	return fmt.Sprintf("the %s that began at %s did not finish", nounOf(e.Action), e.Time.Format(time.RFC3339))
 }
 
 // journal is what a node remembers. It holds image names rather than files, so that a rollback keeps later edits.

@@ -57,7 +57,7 @@ func (c kubeletConfig) pullsAgain(repository string) bool {
 func (n Node) checkKubelet(o offer) error {
 	config, err := n.readKubeletConfig()
 	if err != nil { // as in a dry run without root
-		n.Progress.Note("not checked whether the kubelet accepts an image that it did not pull: %v", err)
+		n.Progress.Note("cannot check whether the kubelet accepts an image that it did not pull: %v", err)
 	}
 	for _, t := range o.targets {
 		if !config.pullsAgain(t.repository) {

@@ -70,7 +70,7 @@ func (e *election) update(ctx context.Context, n Node, runtime *cri.Runtime, see
 	case n.AllowStandby && time.Since(e.first) > e.duration*3/2:
 		e.role, e.problem = UnknownRole, nil
 	default:
-		e.role, e.problem = UnknownRole, fmt.Errorf("its log does not show that it leads, and the lease cannot be read: %s\n"+
+		e.role, e.problem = UnknownRole, fmt.Errorf("its log does not show that it is the leader, and the lease cannot be read: %s\n"+
 			"Check that the API server is up, and that the component's kubeconfig works.", printable(err.Error()))
 	}
 }
@@ -105,7 +105,7 @@ func (e *election) readLease(ctx context.Context, host string, created time.Time
 		}
 		e.role, e.holder, e.problem = Standby, holder, nil
 	case e.holder == "":
-		e.role, e.problem = NoLeader, errors.New("no other node leads either, so nothing does its work")
+		e.role, e.problem = NoLeader, errors.New("no other node is the leader either, so nothing is doing its work")
 	}
 	return nil
 }

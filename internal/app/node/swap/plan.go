@@ -77,7 +77,7 @@ func checkFit(folder staticpod.Folder, m staticpod.Manifest, o offer, asked Vers
 	case o.version.olderThan(running):
 		return fmt.Errorf("%s runs %s, and %s is older\nBuild the version that this node runs, and swap to that.", m.Component, running, o.version)
 	case !asked.patched() && o.version.upstream == running.upstream && o.version.count < running.count && !slices.Contains(o.revoked, running):
-		return fmt.Errorf("%s runs %s, and the newest on offer is %s\nCheck --from. To go back to an earlier revision, name it with --version.", m.Component, running, o.version)
+		return fmt.Errorf("%s runs %s, and the newest revision available is %s\nCheck --from. To go back to an earlier revision, name it with --version.", m.Component, running, o.version)
 	case lacks(m.Program()):
 		return fmt.Errorf("%s starts %q, and the image has only /usr/local/bin/%s and /go-runner\nChange the container's command.",
 			m.Path, m.Program(), m.Component)

@@ -132,7 +132,7 @@ func (n Node) prepare(ctx context.Context, dryRun bool, work func(*session) erro
 	case err != nil:
 		return err
 	case j.Pending != nil:
-		return fmt.Errorf("%s\nEnd it first, on that node: kubecarry node rollback", j.Pending.unfinished())
+		return fmt.Errorf("%s\nRoll it back first, on that node: kubecarry node rollback", j.Pending.unfinished())
 	case dryRun:
 		return nil
 	}
@@ -206,7 +206,7 @@ func (n Node) PutBack(ctx context.Context, changes []Change) (steps []Step, err 
 		if pending := s.journal.Pending; pending != nil && slices.ContainsFunc(pending.wayBack(), func(c Change) bool {
 			return !slices.ContainsFunc(changes, func(ours Change) bool { return SameChanges([]Change{c}, []Change{ours}) })
 		}) {
-			return fmt.Errorf("%s\nEnd it first, on that node: kubecarry node rollback", pending.unfinished())
+			return fmt.Errorf("%s\nRoll it back first, on that node: kubecarry node rollback", pending.unfinished())
 		}
 		s.Timeout = max(s.Timeout, DefaultTimeout) // a short one was meant for the new image
 		if err := s.begin(actionRollback, changes); err != nil {

@@ -26,7 +26,7 @@ type restoration struct {
 func (r restoration) describeConflicts() string {
 	var all []string
 	for _, conflict := range r.conflicts {
-		all = append(all, conflict.Error()+", which stays")
+		all = append(all, conflict.Error()+", so it was left as it is")
 	}
 	return strings.Join(all, "; ")
 }
@@ -77,7 +77,7 @@ func (s *session) restore(ctx context.Context, changes []Change, imagesChecked b
 		w := &watch{component: c.Component, change: &c, since: time.Now()}
 		step, err := s.putBack(grace, w, imagesChecked)
 		if conflict, is := errors.AsType[conflictError](err); is {
-			s.Progress.Note("%v, which stays", err)
+			s.Progress.Note("%v, so it was left as it is", err)
 			r.conflicts = append(r.conflicts, conflict)
 			continue
 		}
@@ -92,7 +92,7 @@ func (s *session) restore(ctx context.Context, changes []Change, imagesChecked b
 		m.add(w)
 	}
 	if len(failures) > 0 {
-		err := errors.New(errors.Join(failures...).Error() + "\nMend that, then run: kubecarry node rollback")
+		err := errors.New(errors.Join(failures...).Error() + "\nFix that, then run: kubecarry node rollback")
 		if ctx.Err() != nil { // an interrupted command shows no error
 			s.Progress.Note("%v", err)
 		}
@@ -103,12 +103,12 @@ func (s *session) restore(ctx context.Context, changes []Change, imagesChecked b
 		back = r.describeConflicts() + ". The other manifests are back"
 	}
 	if s.runtime == nil {
-		s.Progress.Note("with no container runtime to ask, nothing tells whether the components are healthy")
+		s.Progress.Note("the components' health cannot be checked, because the container runtime does not answer")
 	} else if err = m.checkRestored(ctx, r); err != nil {
 		err = fmt.Errorf("%s, but %w", strings.Replace(back, "every manifest is", "the manifests are", 1), err)
 	}
 	if ctx.Err() != nil {
-		s.Progress.Note("%s. Their health was not checked: see the components return with `kubecarry node status`", back)
+		s.Progress.Note("%s. Their health was not checked: check that the components come back with `kubecarry node status`", back)
 	}
 	s.journal.Pending = nil
 	s.pin(grace)

@@ -49,7 +49,7 @@ func UseRevision(ctx context.Context, registry images.Registry, prefix images.Pr
 		if !is || refusal.Version != version.String() {
 			return revoked, last
 		}
-		registry.Progress.Note("passing over %s, which was %s", version, refusal.Revocation)
+		registry.Progress.Note("skipping %s, which was %s", version, refusal.Revocation)
 		revoked = append(revoked, version)
 		tags = slices.DeleteFunc(tags, func(tag string) bool {
 			v, _ := readVersion(tag)

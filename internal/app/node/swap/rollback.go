@@ -91,7 +91,7 @@ func (n Node) previewRollback(request Rollback) ([]Step, error) {
 			}
 			step, m, err := c.step(m)
 			if errors.As(err, new(conflictError)) {
-				n.Progress.Note("%v, which stays", err)
+				n.Progress.Note("%v, so it was left as it is", err)
 				continue
 			}
 			if err != nil {

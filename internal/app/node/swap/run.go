@@ -47,7 +47,7 @@ func (s *session) run(ctx context.Context, action string, steps []Step, force bo
 	s.journal.Pending = nil
 	s.pin(ctx)
 	if err := s.save(); err != nil {
-		return fmt.Errorf("the changed components run and are healthy, but %w\nMend that, and run this again.", err)
+		return fmt.Errorf("the changed components run and are healthy, but %w\nFix that, and run this again.", err)
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (s *session) watchBefore(ctx context.Context, steps []Step) (*monitor, erro
 func (s *session) prepareWayBack(ctx context.Context, changes []Change, force bool) error {
 	// Not wrapped: the advice for a full disk is about a build's folders.
 	noRoom := func(err error) error {
-		return errors.New("cannot write the way back: " + err.Error() + "\nNo manifest was changed. Mend that, and run this again.")
+		return errors.New("cannot write the files that a rollback would need: " + err.Error() + "\nNo manifest was changed. Fix that, and run this again.")
 	}
 	for _, c := range changes {
 		m, err := s.find(c.Component)
@@ -187,9 +187,9 @@ func (m *monitor) finish(ctx context.Context, steps []Step) error {
 		}
 		switch w.outcome.Role {
 		case Standby:
-			m.Progress.Note("%s is a standby, since %s leads: most of its code has not run here yet", w.component, w.election.holder)
+			m.Progress.Note("%s is a standby, because %s is the leader, so most of its code has not run here yet", w.component, w.election.holder)
 		case UnknownRole:
-			m.Progress.Note("%s is taken for a standby: whether another node leads was not checked", w.component)
+			m.Progress.Note("%s is assumed to be a standby: whether another node leads was not checked", w.component)
 		}
 	}
 	return nil
@@ -210,10 +210,10 @@ func (s *session) undo(ctx context.Context, action string, cause error) error {
 		}
 		return ctx.Err()
 	case err != nil:
-		return fmt.Errorf("%s\nThe %s failed, and the node is not back as it was: %s", cause.Error(), nounOf(action), err.Error())
+		return fmt.Errorf("%s\nThe %s failed, and the node could not be restored: %s", cause.Error(), nounOf(action), err.Error())
 	case len(result.conflicts) > 0:
-		return fmt.Errorf("%s\nThe %s was rolled back only in part: %s. Checked and healthy: %s.",
+		return fmt.Errorf("%s\nThe %s was rolled back only in part: %s. These components are healthy: %s.",
 			cause.Error(), nounOf(action), result.describeConflicts(), result.checked())
 	}
-	return fmt.Errorf("%s\nThe %s was rolled back. Checked and healthy again: %s.", cause.Error(), nounOf(action), result.checked())
+	return fmt.Errorf("%s\nThe %s was rolled back. These components are healthy again: %s.", cause.Error(), nounOf(action), result.checked())
 }

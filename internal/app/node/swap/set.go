@@ -33,7 +33,7 @@ func (n Node) Set(ctx context.Context, request SetRequest) ([]Step, error) {
 	}
 	defer s.close()
 	if pending := s.journal.Pending; pending != nil {
-		return nil, fmt.Errorf("%s\nEnd it first: kubecarry node rollback", pending.unfinished())
+		return nil, fmt.Errorf("%s\nRoll it back first: kubecarry node rollback", pending.unfinished())
 	}
 	steps, err := n.planSet(s.journal, request)
 	if err != nil {
@@ -84,7 +84,7 @@ func (n Node) planSet(j journal, request SetRequest) (steps []Step, err error) {
 			case i >= 0 && (all[i].Patch != "" || setting.Value == ""):
 				s = all[i]
 			case unknown && named && strings.HasPrefix(s.Name, switchPrefix):
-				n.Progress.Note("not checked whether %s has the switch %s: its image's patches are not on record", component, s.Name)
+				n.Progress.Note("cannot check whether %s has the switch %s, because this node has no record of its image's patches", component, s.Name)
 			default:
 				continue
 			}

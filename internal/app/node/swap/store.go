@@ -51,7 +51,7 @@ func (s *session) fetch(ctx context.Context, o offer) error {
 			return err
 		}
 		if !s.eventually(ctx, t.image(), func(id string, _ bool) bool { return id != "" }, lookupTime) {
-			return fmt.Errorf("%s took the image, but does not find it as %s, so the kubelet would not either\n"+
+			return fmt.Errorf("%s loaded the image, but does not find it as %s, so the kubelet would not either\n"+
 				"Check that --runtime-endpoint is the kubelet's.", s.runtime.Name, t.image())
 		}
 	}
@@ -119,7 +119,7 @@ func (s *session) load(ctx context.Context, t target) error {
 // checkStartable makes sure that the kubelet could start the manifest's container from the image.
 func (s *session) checkStartable(ctx context.Context, m staticpod.Manifest, reference string) error {
 	if s.runtime == nil {
-		return errors.New("the container runtime cannot be asked")
+		return errors.New("the container runtime does not answer")
 	}
 	image, err := s.runtime.Image(ctx, reference)
 	switch {

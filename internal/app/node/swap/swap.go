@@ -22,7 +22,7 @@ func (n Node) Swap(ctx context.Context, request Request) (plan Plan, err error) 
 	announced := false
 	defer func() {
 		if j, _ := n.readJournal(); j.Pending != nil && !announced {
-			n.Progress.Note("a %s on this node is unfinished. If it was killed, `kubecarry node rollback` ends it with no need of the images",
+			n.Progress.Note("a %s on this node is unfinished. If it was killed, `kubecarry node rollback` cleans up, and does not need the new images",
 				nounOf(j.Pending.Action))
 		}
 	}()
@@ -105,7 +105,7 @@ func (s *session) recover(ctx context.Context, o offer) ([]Change, error) {
 		return err != nil || m.Image() != c.From && m.Image() != c.To ||
 			!slices.ContainsFunc(o.targets, func(t target) bool { return t.image() == c.To })
 	}) {
-		s.Progress.Note("going on with the swap that began at %s", pending.Time.Format(time.RFC3339))
+		s.Progress.Note("continuing the swap that began at %s", pending.Time.Format(time.RFC3339))
 		return pending.Changes, nil
 	}
 	s.Progress.Note("first rolling back, since %s", pending.unfinished())

@@ -79,7 +79,7 @@ func (s Switch) valueFor(image, value string) (string, error) {
 		word = off
 	}
 	if value != switchValues[strings.ToLower(word)] {
-		return "", fmt.Errorf("the patch %s names only %s=%s, which turns it off\nGive %[2]s=%[4]s for that, or %[2]s= for its default.",
+		return "", fmt.Errorf("the only value that the patch %s documents is %s=%s, which turns it off\nGive %[2]s=%[4]s for that, or %[2]s= for its default.",
 			s.Patch, s.Name, s.OffValue, word)
 	}
 	return s.OffValue, nil

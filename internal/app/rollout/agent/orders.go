@@ -153,7 +153,9 @@ func (a *Agent) recover(ctx context.Context) {
 		return
 	}
 	if now.State == shared.Changing {
-		a.update(func(r *shared.Report) { r.Failure = cmp.Or(r.Failure, "its agent was stopped in mid-change") })
+		a.update(func(r *shared.Report) {
+			r.Failure = cmp.Or(r.Failure, "its agent was stopped in the middle of the change")
+		})
 	}
 	a.undo(ctx, shared.Undone, false)
 }

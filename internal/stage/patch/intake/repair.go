@@ -53,10 +53,10 @@ func Repair(text []byte) (repaired []byte, notes []string) {
 		}
 	}
 	if spaces > 0 {
-		notes = append(notes, fmt.Sprintf("%d of its context lines had lost their leading space, and are taken with it", spaces))
+		notes = append(notes, fmt.Sprintf("%d of its context lines had lost their leading space, which was put back", spaces))
 	}
 	if paths > 0 {
-		notes = append(notes, "a doubled slash in its paths is taken as one")
+		notes = append(notes, "a doubled slash in its paths is read as one")
 	}
 	if notes == nil {
 		return text, nil
