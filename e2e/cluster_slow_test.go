@@ -110,8 +110,8 @@ func TestClusterSwapSurvivesKills(t *testing.T) {
 	c := startRealCluster(t)
 	args := c.swap(c.release.Version, "--component="+build.Scheduler, "--soak=5s")
 	for _, step := range []string{
-		"starting an agent", `node-\d: pulling`, "checking that the controllers work", `node-\d: waiting for kube-scheduler`, `making node-\d lead`,
-		`watching node-\d`, "keeping the change", `changing node-\d`, "^checking the control plane as a whole", "removing the agents",
+		"starting an agent", `node-\d: pulling`, "checking that the controllers work", `node-\d: waiting for kube-scheduler`, `making node-\d the leader`,
+		`watching the canary node-\d`, "keeping the change", `changing node-\d`, "^checking the control plane as a whole", "removing the agents",
 	} {
 		c.killAt(step, args...)
 	}
@@ -180,7 +180,7 @@ func TestClusterSwapRefusesAndSets(t *testing.T) {
 	}, metav1.CreateOptions{}))
 	args = append(args, "--accept=anti-affinity-namespace", "--pull-secret=login", "--ca-file="+c.Nodes[0].Path("/etc/kubernetes/pki/ca.crt"))
 	c.subtest("a canary that nobody watches", func(c realCluster) {
-		c.killAt(`making node-\d lead`, args...)
+		c.killAt(`making node-\d the leader`, args...)
 		for i, node := range c.Nodes {
 			c.on(node).await("the canary to roll back", func(context.Context) bool {
 				return c.on(node).manifests()["kube-scheduler.yaml"] == c.original[i]["kube-scheduler.yaml"]
