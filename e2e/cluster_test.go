@@ -171,7 +171,7 @@ func TestARolloutRestartsOnlyWhatDiffers(t *testing.T) {
 	c := w.clusters[0]
 	w.run(0, `first +some.*one at a time: cp-2, cp-3, cp-1\.\ncp-2 is the canary.*== cp-1.*-registry.k8s.io/kube-scheduler.*To undo this, run:.*rollback --version=`, w.swap(carry1, "--dry-run")...)
 	w.check(c, stockVersion, 0)
-	w.run(0, "making cp-2 lead", w.swap(carry1)...)
+	w.run(0, "making cp-2 the leader", w.swap(carry1)...)
 	w.run(0, "kube-apiserver stays as it is", w.swap(carry2, "--soak=0")...)
 	if got, want := c.restarts[9:], []string{"cp-1 kube-scheduler " + carry2, "cp-3 kube-scheduler " + carry2, "cp-2 kube-scheduler " + carry2}; !slices.Equal(got, want) {
 		t.Errorf("it restarted %v, want %v", got, want)
