@@ -97,6 +97,9 @@ func signCommand() *cobra.Command {
 			}
 			if _, isPrefix := images.AsPrefix(args[0]); isPrefix && revision.components == nil {
 				fmt.Fprintln(w, "If the revision has other images, such as a cloud provider's, sign those too with --component.")
+				if rotating {
+					fmt.Fprintln(w, "If you use `kubecarry cluster`, run `kubecarry cluster push-agent` with the new key too.")
+				}
 			}
 		})
 	}

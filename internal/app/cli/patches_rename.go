@@ -30,7 +30,7 @@ func patchesRenameCommand() *cobra.Command {
 		}
 		return output.print(cmd, changed, func(w io.Writer) {
 			printChanged(w, changed)
-			_, _ = io.WriteString(w, "\nA new name can change the images. If you have pushed them, raise the revision in their lock.\n")
+			_, _ = io.WriteString(w, "\nIf a lock lacks componentStamps, the new name can change its images. If you have pushed those, raise its revision.\n")
 		})
 	}
 	return cmd

@@ -70,7 +70,7 @@ func (b Builder) ensure(ctx context.Context, plan Plan, out, keyRef string) (ima
 		key, err := b.loadKey(ctx, keyRef, dir)
 		if _, statErr := os.Stat(filepath.Join(dir, images.PublicKeyFile)); err == nil && statErr == nil && keyRef == "" && !signedBy(dir, key) {
 			err = fmt.Errorf("%s must be built again, and was not signed with your default key\n"+
-				"Give its key with --key (KEY= for make).", dir)
+				"Give its key with --key.", dir)
 		}
 		return &key, err
 	})
