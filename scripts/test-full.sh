@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The slow checks that CI has no time for. They need what scripts/install-tools.sh installs.
 # They take hours, so a run goes on after a failure, and a second run of the same commit skips the steps that passed.
+# Arguments name the steps to run, so that several machines can share the work.
 # shellcheck disable=SC2329 # step calls the functions
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
@@ -13,11 +14,16 @@ else
 	rm -rf "$results"
 fi
 mkdir -p "$results" || exit
-summary='' status=0
+summary='' status=0 chosen=" $* " known=' '
 
 step() { # NAME COMMAND...
 	local name=$1 began=$SECONDS outcome
 	shift
+	known+="$name "
+	if [ "$chosen" != '  ' ] && [[ $chosen != *" $name "* ]]; then
+		summary+="$name: not run"$'\n'
+		return
+	fi
 	if [ ! -e "$results/$name.passed" ]; then
 		printf '\n== %s\n' "$name"
 		"$@" 2>&1 | tee "$results/$name.log" && echo "$((SECONDS - began))" >"$results/$name.passed"
@@ -71,5 +77,8 @@ for release in 1.36 1.35; do
 	step "conformance-$release" conformance "$release" 'ResourceQuota|\[sig-(scheduling|apps)\]'
 done
 
+for name; do
+	[[ $known = *" $name "* ]] || summary+="$name: there is no such step"$'\n' status=2
+done
 printf '\n%s' "$summary"
 exit "$status"
