@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubecarry/kubecarry/build"
+	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/internal/app/node/swap"
 	"github.com/kubecarry/kubecarry/verify"
 )
@@ -25,6 +26,8 @@ import (
 func BenchmarkFixToNode(b *testing.B) {
 	realRelease(b)
 	o := newOfflineOperator(b, "--empty", "--release", "1.37")
+	// With the Go that stock is built with, the kit shares the packages that are compiled already.
+	o.kubecarry("upstream", "pin", "--release", "1.37", "--toolchain", ok(images.ReadRelease(os.Getenv("KUBECARRY_BUILT")+"-stock")).Toolchain)
 	must(b, os.MkdirAll(o.path("acme/scenarios"), 0o777))
 	o.writeExample("earlier")
 	o.kubecarry("patches", "add", "fix.patch", "--name", "earlier")

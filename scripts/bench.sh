@@ -32,5 +32,5 @@ scripts/isolated.sh "$dir/bench" "$@" "$dir"
 # This case runs on your own caches, and times kubecarry alone.
 if [ $# = 0 ]; then
 	rm -rf "$dir"
-	scripts/slow-go-test.sh -run '^$' -bench FixToNode -benchtime 1x ./e2e
+	CLOUD='' scripts/slow-go-test.sh -run '^$' -bench FixToNode -benchtime 1x ./e2e
 fi
