@@ -104,7 +104,7 @@ func (f *auditFlags) check(cmd *cobra.Command, args []string) (err error) {
 	case !f.fix && given("toolchain", "keep", "no-compile") != "":
 		return usagef("%s needs --fix", given("toolchain", "keep", "no-compile"))
 	case len(args) == 0 && !f.sign && given("key", "out") != "":
-		return usagef("with --release, %s needs --sign; to audit images that are already built, give its folder, such as out/1.37", given("key", "out"))
+		return usagef("with --release, %s needs --sign; to audit images that are already built, give their folder, such as out/1.37", given("key", "out"))
 	case f.sign && given("fix", "stock") != "", f.fix && f.stock:
 		return usagef("give only one of --fix, --sign and --stock")
 	case f.toolchain != "":

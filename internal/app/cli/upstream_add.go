@@ -18,8 +18,9 @@ func upstreamAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add MODULE@VERSION --component NAME=PACKAGE [--kit DIR]",
 		Short: "Add a Go module to the kit as a source, and name the programs to build from it",
-		Long: "Add a Go module to the kit as a source, and name the programs to build from it.\n\nIf the kit has the module already, this adds only\n" +
-			"the programs. A module that the built-in kit knows, such as etcd's, needs no --component.\n" +
+		Long: "Add a Go module to the kit as a source, and name the programs to build from it.\n\n" +
+			"If the kit has the module already, this adds only the programs.\n" +
+			"A module that the built-in kit knows, such as etcd's, needs no --component.\n" +
 			"If this command fails, it changes nothing.",
 		Example: "  kubecarry upstream add github.com/google/go-containerregistry@v0.22.1 --component crane=./cmd/crane",
 		Args:    one("a module and its version, such as github.com/google/go-containerregistry@v0.22.1"),

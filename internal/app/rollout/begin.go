@@ -207,7 +207,7 @@ func (r *run) checkWayBack() error {
 			}
 			if version := swap.VersionOf(image); version.Patched() && (r.All || version == r.Undo || idle && !r.Undo.Patched()) {
 				return fmt.Errorf("%s on %s would stay at %s: that node has no record of a swap to undo\n"+
-					"If kubeadm put the image there, run `kubeadm upgrade node` on it without our patch files.", component, n.Name, version)
+					"If kubeadm put the image there, run `kubeadm upgrade node` on it without kubecarry's patch files.", component, n.Name, version)
 			}
 		}
 	}

@@ -212,10 +212,10 @@ func (r *run) takeOver(ctx context.Context, state shared.State) (over bool, err 
 			return true, err
 		}
 		if ended && failure != "" && found.Kind == shared.Rollback {
-			return true, fmt.Errorf("%s\nThat is how %s, ended. To try again, run:\n  %s", failure, about, r.restOfRollback())
+			return true, fmt.Errorf("%s\nThat error ended %s. To try again, run:\n  %s", failure, about, r.restOfRollback())
 		}
 		if ended && failure != "" {
-			return true, fmt.Errorf("%s\nThat is how %s, ended. To try again, run the same command.", failure, about)
+			return true, fmt.Errorf("%s\nThat error ended %s. To try again, run the same command.", failure, about)
 		}
 		// A second rollback would go further back.
 		if ended && found.Kind == shared.Rollback {

@@ -138,7 +138,7 @@ func (j journal) planRollback(request Rollback, find func(string) (staticpod.Man
 		switch now, then := versionOf(c.From), versionOf(c.To); {
 		case !ours && then.known() && then.olderThan(now):
 			return nil, fmt.Errorf("%s was upgraded to %s after the swap, and a rollback would put the older %s over it\n"+
-				"For the stock image of that version, run kubeadm upgrade again without our patches. "+
+				"For the stock image of that version, run kubeadm upgrade again without kubecarry's patch files. "+
 				"To drop the record of the swap: kubecarry node rollback --forget", m.Path, now, then)
 		case !ours && !request.Force:
 			return nil, fmt.Errorf("%w\nFind out what changed it. If the old image is still the right one, put %s into the manifest, and run this again.",

@@ -102,7 +102,7 @@ func (n Node) Status(ctx context.Context) (Status, error) {
 		}
 		c := describe(m, j)
 		if c.State == Reverted {
-			problem("%s is back on a stock image, as after a kubeadm upgrade without our patch files\n"+
+			problem("%s is back on a stock image, as after a kubeadm upgrade without kubecarry's patch files\n"+
 				"Swap again, or accept it: kubecarry node rollback --forget", component)
 		}
 		if runtime != nil {
