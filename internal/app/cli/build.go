@@ -72,7 +72,7 @@ func buildCommand() *cobra.Command {
 			for _, image := range built.Images {
 				fmt.Fprintf(w, "  %s\n", image)
 			}
-			fmt.Fprintf(w, "They were built from %s.\n", kit.Title())
+			fmt.Fprintf(w, "They were built from %s\n", kit.Title())
 			if len(built.Images) > 0 {
 				printNext(w, cmd, plan)
 			}
