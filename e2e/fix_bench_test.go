@@ -54,7 +54,7 @@ func BenchmarkFixToNode(b *testing.B) {
 		step("add", func() { o.kubecarry("patches", "add", "fix.patch") })
 		step("build", func() { o.kubecarry("build", "--release", "1.37") })
 		step("verify", func() { rows = answer[[]verify.Row](o, 0, "verify", "--release", "1.37", "--changed") })
-		step("push", func() { onNode("images", "push", realRegistry+"/k8s", "--from="+o.path("out/1.37")) })
+		step("push", func() { onNode("images", "push", realRegistry+"/k8s", "--release=1.37", "--out="+o.path("out")) })
 		step("swap", func() {
 			must(b, json.Unmarshal([]byte(onNode("node", "swap", "--from="+realRegistry+"/k8s", "--key="+o.path("out/1.37/cosign.pub"),
 				"--component="+build.ControllerManager, "-o=json")), &plan))
