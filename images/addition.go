@@ -79,7 +79,7 @@ func (s Signed) signInto(ctx context.Context, into attachments, key sign.Key, co
 }
 
 // Rotate is Cosign, and also signs again each statement that the old key made about each of the image's digests,
-// word for word: the SBOM, the provenance and the evidence, failures included. It takes no other statement.
+// word for word: the SBOM, the latest provenance and the evidence, failures included. It takes no other statement.
 func (s Signed) Rotate(ctx context.Context, old sign.PublicKey, key sign.Key) (Addition, error) {
 	addition, err := s.Cosign(ctx, key)
 	if err != nil {
@@ -96,7 +96,8 @@ func (s Signed) Rotate(ctx context.Context, old sign.PublicKey, key sign.Key) (A
 		if err != nil {
 			return Addition{}, s.readFailure(err)
 		}
-		for _, envelope := range withoutOldVEX(filter(filter(there, madeBy(ctx, old, digest)), isStatement)) {
+		statements := filter(filter(there, madeBy(ctx, old, digest)), isStatement)
+		for _, envelope := range withoutOldVEX(withLastProvenance(statements, isProvenance)) {
 			if !sign.IsAttestation(envelope) {
 				continue
 			}

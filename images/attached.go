@@ -47,7 +47,12 @@ func (a attachments) addFrom(tag string, read func() ([]oci.Signature, error)) {
 			return nil, err
 		}
 		more, err := read()
-		return append(list, without(more, list)...), err
+		// Of its own copies, the last keeps its place: a provenance that is pushed again is the latest again.
+		more = slices.Clone(more)
+		slices.Reverse(more)
+		more = without(more, list)
+		slices.Reverse(more)
+		return append(list, more...), err
 	})
 }
 

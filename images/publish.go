@@ -150,12 +150,23 @@ func (p publisher) missing(ctx context.Context, digest v1.Hash, ours, theirs []o
 // is added again when the kit has gone back to it.
 func (p publisher) withoutOldProvenance(ctx context.Context, digest v1.Hash, list []oci.Signature) []oci.Signature {
 	for _, key := range p.keys {
-		own := filter(list, func(s oci.Signature) bool { return typeOf(s) == attest.ProvenanceType && madeBy(ctx, key, digest)(s) })
-		if len(own) > 1 {
-			list = without(list, own[:len(own)-1])
-		}
+		list = withLastProvenance(list, func(s oci.Signature) bool { return isProvenance(s) && madeBy(ctx, key, digest)(s) })
 	}
 	return list
+}
+
+func isProvenance(envelope oci.Signature) bool { return typeOf(envelope) == attest.ProvenanceType }
+
+// withLastProvenance drops all but the last of those that match.
+func withLastProvenance(list []oci.Signature, match func(oci.Signature) bool) []oci.Signature {
+	left := len(filter(list, match))
+	return filter(list, func(s oci.Signature) bool {
+		if !match(s) {
+			return true
+		}
+		left--
+		return left == 0
+	})
 }
 
 // indexOfClaim finds one in the list that is trusted, and says just what like does.

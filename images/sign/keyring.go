@@ -108,7 +108,9 @@ func (r *Keyring) decrypt(ctx context.Context, ref string, text []byte) (signatu
 		case !strings.Contains(err.Error(), "decryption failed"):
 			return nil, fmt.Errorf("%s is not a cosign private key (%w)\n"+
 				"Give the cosign.key that `cosign generate-key-pair` or `cosign import-key-pair` writes.", ref, err)
-		case set || r.Ask == nil || asked == passwordTries:
+		case !set && r.Ask == nil:
+			return nil, fmt.Errorf("the key %s needs a password\nSet COSIGN_PASSWORD to the password that it was made with.", ref)
+		case set || asked == passwordTries:
 			return nil, fmt.Errorf("wrong password for the key %s\nSet COSIGN_PASSWORD to the password that it was made with.", ref)
 		case asked == 0:
 			r.Progress.Note("%s is encrypted, and COSIGN_PASSWORD is not set", ref)

@@ -43,7 +43,7 @@ func bundleCommand() *cobra.Command {
 			err = source.with(cmd, func(built images.Release) error {
 				bundled, err = withProgress(cmd, func(report progress.Func) (images.Release, error) {
 					gate.Progress = report
-					if _, _, err := gate.CheckRelease(ctx, built); err != nil {
+					if err := checkToShip(ctx, gate, built); err != nil {
 						return built, err
 					}
 					return built, built.Bundle(ctx, file)

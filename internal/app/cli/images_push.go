@@ -11,6 +11,7 @@ import (
 	"github.com/kubecarry/kubecarry/images"
 	"github.com/kubecarry/kubecarry/images/sign"
 	"github.com/kubecarry/kubecarry/internal/app/evidence"
+	"github.com/kubecarry/kubecarry/internal/app/pipeline"
 	"github.com/kubecarry/kubecarry/internal/progress"
 )
 
@@ -50,7 +51,7 @@ func pushCommand() *cobra.Command {
 		return source.with(cmd, func(built images.Release) error {
 			pushed, err := withProgress(cmd, func(report progress.Func) ([]images.Pushed, error) {
 				gate.Progress, gate.Shipping = report, true
-				if _, _, err := gate.CheckRelease(cmd.Context(), built); err != nil {
+				if err := checkToShip(cmd.Context(), gate, built); err != nil {
 					return nil, err
 				}
 				registry := images.Registry{CAFile: *caFile, Progress: report, AllowRevoked: gate.AllowRevoked}
@@ -67,6 +68,15 @@ func pushCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+// checkToShip also warns if the release is behind its kit, since the user may believe that it has their last edit.
+func checkToShip(ctx context.Context, gate evidence.Gate, built images.Release) error {
+	checked, _, err := gate.CheckRelease(ctx, built)
+	for _, warning := range pipeline.Outdated(built, checked) {
+		gate.Progress.Note("warning: %s", warning)
+	}
+	return err
 }
 
 // maySign tries a key in a KMS, where whoever pushes may be allowed no more than to read the public key.

@@ -19,25 +19,23 @@ func commitOf(in attest.Inputs, component string) string {
 
 // atCommit gives results as they stand now that the source is at commit. An edit to a patch's message or tests leaves
 // the images as they were, so what scenarios showed still holds. But the Go tests must run again, and the messages may
-// name other proofs. A Go test that failed counts until they have run.
+// name other proofs. A Go test that failed counts until they have run after it: anyone may push an older pass.
 func atCommit(all []Proofs, commit string) []Proofs {
 	current := func(p Proofs) bool { return p.Commit == commit || p.Commit == "" } // with none, the digests imply it
 	now := slices.Clone(all)
 	for i, p := range all {
+		others := slices.DeleteFunc(slices.Clone(all), func(other Proofs) bool { return other.Platform != p.Platform })
+		now[i].Results = slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool {
+			testedSince := slices.ContainsFunc(others, func(other Proofs) bool { // perhaps under another name
+				return other.UnitTestsAt.After(r.Time) && (!current(p) || current(other) && other.UnitTests)
+			})
+			return slices.Contains(goTests, r.Kind) && (testedSince || !current(p) && !p.failed(r))
+		})
 		if current(p) {
 			continue
 		}
-		var verified, tested bool
-		for _, other := range all {
-			if current(other) && other.Platform == p.Platform {
-				verified, tested = true, tested || other.UnitTests
-			}
-		}
 		now[i].UnitTests, now[i].Commit = false, commit
-		now[i].Results = slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool {
-			return slices.Contains(goTests, r.Kind) && (tested || !p.failed(r))
-		})
-		if verified { // which has said what is required now. withScripts decides about the kit's own scenarios.
+		if slices.ContainsFunc(others, current) { // which has said what is required now. withScripts decides about the kit's own scenarios.
 			now[i].Required = slices.DeleteFunc(slices.Clone(p.Required), func(name string) bool { return p.Scripts[name] == "" })
 		}
 	}

@@ -126,13 +126,13 @@ func (g Gate) read(ctx context.Context, signed images.Signed) (image Image, err 
 	}
 	image = slices.MaxFunc(byKey, func(a, b Image) int { return slices.Compare(a.weight(), b.weight()) })
 	if len(image.Evidence.Failures()) == 0 {
-		err = g.noteOthersFailures(signed)
+		err = g.noteOthersFailures(signed, image.Origin)
 	}
 	return image, err
 }
 
 // noteOthersFailures tells of failures of verify that do not count, such as those that the old key signed after a rotation.
-func (g Gate) noteOthersFailures(signed images.Signed) error {
+func (g Gate) noteOthersFailures(signed images.Signed, origin images.Origin) error {
 	statements, err := signed.Unverified(VerifyType)
 	var all []Proofs
 	for _, statement := range statements {
@@ -140,6 +140,7 @@ func (g Gate) noteOthersFailures(signed images.Signed) error {
 			all = append(all, p)
 		}
 	}
+	all = atCommit(all, commitOf(origin.Inputs, origin.Component))
 	if slices.ContainsFunc(mergeProofs(withLatestScripts(all)), func(p Proofs) bool { return len(p.Failed()) > 0 }) {
 		g.Progress.Note("warning: %s has a failure of verify that none of your keys signed, so it does not count", signed.Name)
 	}
@@ -214,8 +215,7 @@ func (g Gate) judge(checked []Image) error {
 		for _, gap := range gaps {
 			g.Progress.Note("missing evidence for %s", gap)
 		}
-		g.Progress.Note("`node swap --require-evidence` will refuse these images, and `--require-evidence=verify` will if verify is missing. "+
-			"Run %s, and then run this command again", commands[RequireAll])
+		g.Progress.Note("a swap with `--require-evidence` will refuse these images. Run the missing tests, and then run this command again")
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ type Proofs struct {
 	UnitTests bool              `json:"unitTests"` // they have run, and are among the results
 	Results   []Result          `json:"results"`
 
+	UnitTestsAt time.Time `json:"unitTestsAt,omitzero"` // when they last ran, even at an earlier Commit
+
 	Commit     string            `json:"commit,omitempty"`     // of the source with its patches, whose messages and tests are in no digest
 	Scripts    map[string]string `json:"scripts,omitempty"`    // the hash of each of the kit's own scenarios
 	Unaffected []string          `json:"unaffected,omitempty"` // what verify --changed has left out. It is required all the same
@@ -129,6 +131,9 @@ func mergeProofs(all []Proofs) []Proofs {
 		}
 		m := &merged[i]
 		m.UnitTests = m.UnitTests || p.UnitTests
+		if p.UnitTestsAt.After(m.UnitTestsAt) {
+			m.UnitTestsAt = p.UnitTestsAt
+		}
 		m.Unaffected = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Unaffected, p.Unaffected))))
 		for name, hash := range p.Scripts {
 			m.Scripts[name] = cmp.Or(m.Scripts[name], hash)

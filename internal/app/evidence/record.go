@@ -81,13 +81,16 @@ func (r Recorder) recordSource(ctx context.Context, run Verified, components []b
 	}
 	p := Proofs{Platform: run.Platform, Images: group.digests(), Required: required(known, r.Release.Patches), UnitTests: unitTested}
 	p.Commit, p.Scripts = commitOf(r.Release.Inputs, components[0].Name), scriptsOf(known)
+	if unitTested {
+		p.UnitTestsAt = time.Now().UTC()
+	}
 	p.Unaffected = slices.DeleteFunc(slices.Clone(run.Unaffected), func(name string) bool { return !slices.Contains(p.Required, name) })
 	earlier = slices.DeleteFunc(earlier, func(e Proofs) bool { return e.Platform != p.Platform || !maps.Equal(e.Images, p.Images) })
 	for i := range earlier {
 		earlier[i] = earlier[i].withScripts(p.Scripts)
 	}
 	p = mergeProofs(atCommit(append([]Proofs{p}, earlier...), p.Commit))[0]
-	if unitTested { // this run has every Go test, and a patch's may have gone by another name
+	if unitTested { // this run has every Go test, whatever the clock says of the earlier ones
 		p.Results = slices.DeleteFunc(p.Results, func(r Result) bool { return slices.Contains(goTests, r.Kind) })
 	}
 	for _, row := range rows {

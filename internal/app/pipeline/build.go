@@ -45,6 +45,9 @@ func (b Builder) Build(ctx context.Context, plan Plan, out, keyRef string) (imag
 			b.Progress.Stage("%s is up to date", dir)
 			return nil, plan.recordKit(dir) // the kit may have moved
 		}
+		if keyRef == "" && hasOtherKey(dir, key) {
+			b.Progress.Note("warning: %s was signed with another key, and will now be signed with your default key. To keep that key, build with --key", dir)
+		}
 		return &key, nil
 	})
 }
@@ -68,7 +71,7 @@ func (b Builder) ensure(ctx context.Context, plan Plan, out, keyRef string) (ima
 			return nil, nil
 		}
 		key, err := b.loadKey(ctx, keyRef, dir)
-		if _, statErr := os.Stat(filepath.Join(dir, images.PublicKeyFile)); err == nil && statErr == nil && keyRef == "" && !signedBy(dir, key) {
+		if err == nil && keyRef == "" && hasOtherKey(dir, key) {
 			err = fmt.Errorf("%s must be built again, and was not signed with your default key\n"+
 				"Give its key with --key.", dir)
 		}
@@ -162,6 +165,11 @@ func (b Builder) loadKey(ctx context.Context, ref, outDir string) (key sign.Key,
 func signedBy(dir string, key sign.Key) bool {
 	public, err := os.ReadFile(filepath.Join(dir, images.PublicKeyFile))
 	return err == nil && bytes.Equal(public, key.PEM)
+}
+
+func hasOtherKey(dir string, key sign.Key) bool {
+	_, err := os.Stat(filepath.Join(dir, images.PublicKeyFile))
+	return err == nil && !signedBy(dir, key)
 }
 
 // checkReplaceable keeps a build from deleting files that no build wrote.

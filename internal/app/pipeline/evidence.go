@@ -51,7 +51,7 @@ func (b Builder) Prove(ctx context.Context, v Verification) (Proved, error) {
 		return Proved{}, err
 	}
 	if v.Scenarios = selected.Run; len(selected.NotCarried) > 0 {
-		b.Progress.Note("these scenarios are about patches that this build does not carry, and do not run: %s", strings.Join(selected.NotCarried, ", "))
+		b.Progress.Note("scenarios that do not run, because they are about patches that this build does not carry: %d", len(selected.NotCarried))
 	}
 	run := evidence.Verified{Platform: build.Host, Known: known, Unaffected: selected.Unaffected}
 	if v.UnitTests {

@@ -112,7 +112,7 @@ func requirable(all []evidence.Image) []string {
 func (r Request) back(plane []evidence.Image) []step {
 	back := []step{
 		{"On each node that was swapped, put back the images that it ran before.", []string{command("node", "rollback")}},
-		{"Or do that on all of the nodes from a workstation.", []string{command("cluster", "rollback", "--key", keyFile)}},
+		{"Or do that on all of the nodes from a workstation.", []string{command("cluster", "rollback", "--version", plane[0].Version, "--key", keyFile)}},
 	}
 	var earlier []evidence.Image
 	var switches []string

@@ -69,7 +69,7 @@ func (s *since) comparePatches(was, is []patches.Patch) {
 		case i < 0:
 			s.add(difference{p.Name, "added", []string{p.Subject}})
 		case was[i].SHA256 != p.SHA256:
-			s.add(difference{p.Name, "changed", origin.Differences(was[i], p)})
+			s.add(difference{p.Name, "changed", append(origin.Differences(was[i], p), "its code may have changed, so read its diff")})
 		case was[i].Name != p.Name:
 			s.add(difference{What: p.Name, How: "renamed from " + was[i].Name})
 		default:

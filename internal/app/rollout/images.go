@@ -156,7 +156,7 @@ func (r *run) chooseImages(ctx context.Context) (offer []swap.Verified, componen
 		if r.RestartAll || !r.runsAlike(ctx, image) {
 			components = append(components, image.Component)
 		} else {
-			r.progress.Note("%s stays as it is: its patches, modules, Go and base layers are those of %s", image.Component, r.result.Version)
+			r.progress.Note("%s stays as it is, and keeps its version: its patches, modules, Go and base layers are the same in %s", image.Component, r.result.Version)
 		}
 	}
 	if slices.ContainsFunc(r.nodes, func(n node) bool { return n.platform() != r.nodes[0].platform() }) {
