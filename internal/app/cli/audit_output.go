@@ -85,7 +85,8 @@ func (r auditResult) printText(w io.Writer) {
 	fmt.Fprintln(w)
 	for _, f := range r.Findings {
 		if len(f.Patches) > 0 && f.Code() != audit.Patched && f.Code() != audit.Claimed {
-			fmt.Fprintf(w, "%s says that it fixes %s. It counts as fixed only in an audit of built images, after kubecarry verify has proved it.\n",
+			fmt.Fprintf(w, "%s says that it fixes %s. It counts as fixed only in an audit of built images, after kubecarry verify has proved it\n"+
+				"with no failure. For images in a registry or a bundle, also give --key.\n",
 				escape.Line(strings.Join(f.Patches, " and ")), f.Advisory)
 		}
 	}

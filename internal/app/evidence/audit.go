@@ -71,5 +71,5 @@ func (e *Evidence) readAudit(ctx context.Context, image images.Signed, key sign.
 
 func (a Audit) summary() string {
 	all, fixable := a.Patched.Count()
-	return fmt.Sprintf("audit on %s: %d advisories match by version, and %d of them have a fixed version", a.Time.Format(time.DateOnly), all, fixable)
+	return fmt.Sprintf("audit on %s: %d advisories match by version, and a newer version fixes %d of them, whether or not a patch does", a.Time.Format(time.DateOnly), all, fixable)
 }

@@ -100,21 +100,17 @@ func usualComponents(t *target) []build.Component {
 // resolve turns queries into versions. Named has each module at the version that the user expects, and wanted has those
 // that are not there yet.
 func (t *trial) resolve(ctx context.Context, asked []module.Version) (named, wanted []module.Version, err error) {
-	list, err := os.ReadFile(filepath.Join(t.tree.Dir, upstream.ModulesFile))
+	vendored, err := t.vendored()
 	if err != nil {
 		return nil, nil, err
 	}
-	vendored := upstream.Vendored(list)
 	for _, m := range asked {
 		has, used := vendored[m.Path]
 		switch {
 		case t.source.Holds(m.Path):
 			return nil, nil, fmt.Errorf("%s comes with %s, so it cannot be bumped by itself\nPin a later version of that source instead, with: %s", m.Path, t.source.Name, t.CommandFor(t.release.Name, t.source.Name, "upstream", "pin", "VERSION"))
 		case !used:
-			way := "Give a module's path as an audit prints it, and not a package's."
-			if meant := spelling.Closest(m.Path, slices.Sorted(maps.Keys(vendored))); meant != "" {
-				way = "Did you mean " + meant + "?"
-			}
+			way := suggestModule(m.Path, slices.Collect(maps.Keys(vendored)))
 			return nil, nil, fmt.Errorf("%s %s does not use a module %s\n%s", t.source.Name, t.source.Version, m.Path, way)
 		}
 		got, err := t.download(ctx, m)
@@ -130,6 +126,25 @@ func (t *trial) resolve(ctx context.Context, asked []module.Version) (named, wan
 		named = append(named, m)
 	}
 	return named, wanted, nil
+}
+
+// vendored gives the modules that the tree has now, by path.
+func (t *trial) vendored() (map[string]module.Version, error) {
+	list, err := os.ReadFile(filepath.Join(t.tree.Dir, upstream.ModulesFile))
+	return upstream.Vendored(list), err
+}
+
+// suggestModule is the way out for a user who has named a module that is not among those used.
+func suggestModule(name string, used []string) string {
+	used = slices.Sorted(slices.Values(used))
+	meant := spelling.Closest(name, used)
+	if i := slices.IndexFunc(used, func(path string) bool { return strings.HasSuffix(path, "/"+name) }); i >= 0 {
+		meant = used[i]
+	}
+	if meant == "" {
+		return "Give a module's path as an audit prints it, and not a package's."
+	}
+	return "Did you mean " + meant + "?"
 }
 
 // downloaded is the go command's account of a module. GoMod names a file.
@@ -150,11 +165,10 @@ func (t *trial) download(ctx context.Context, m module.Version) (answer download
 // warnOfRaised compares the tree, as the trial has left it, with the versions that the user named. Go takes the highest
 // version that any module requires, so a named version is only a minimum.
 func (b *Bumped) warnOfRaised(ctx context.Context, t *trial, named, wanted []module.Version) error {
-	list, err := os.ReadFile(filepath.Join(t.tree.Dir, upstream.ModulesFile))
+	vendored, err := t.vendored()
 	if err != nil {
 		return err
 	}
-	vendored := upstream.Vendored(list)
 	for _, m := range named {
 		got := module.Version{Path: m.Path, Version: vendored[m.Path].Version}
 		if semver.Compare(got.Version, m.Version) > 0 {

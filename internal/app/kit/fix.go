@@ -42,11 +42,12 @@ func (w *Session) Fix(ctx context.Context, f Fixing) (Bumped, error) {
 	if err != nil {
 		return Bumped{}, err
 	}
-	for _, source := range release.Sources {
+	sources := slices.DeleteFunc(slices.Clone(release.Sources), func(source upstream.Source) bool {
+		return !slices.ContainsFunc(f.Components, func(c build.Component) bool { return c.Source == source.Name })
+	})
+	used := []string{vulndb.Stdlib}
+	for i, source := range sources {
 		components := slices.DeleteFunc(slices.Clone(f.Components), func(c build.Component) bool { return c.Source != source.Name })
-		if len(components) == 0 {
-			continue
-		}
 		t, err := w.targetOf(release, source.Name)
 		if err != nil {
 			return Bumped{}, err
@@ -56,7 +57,15 @@ func (w *Session) Fix(ctx context.Context, f Fixing) (Bumped, error) {
 			compiled = nil
 		}
 		if err := w.withTrial(ctx, t, compiled, func(t *trial) error {
+			vendored, err := t.vendored()
+			if err != nil {
+				return err
+			}
+			used = slices.AppendSeq(used, maps.Keys(vendored))
 			for _, path := range f.Keep {
+				if i == len(sources)-1 && !slices.Contains(used, path) {
+					return fmt.Errorf("--keep names %s, but release %s uses no such module\n%s", path, release.Name, suggestModule(path, used))
+				}
 				t.refused[path] = "you asked to keep it with --keep"
 			}
 			wanted, cleared, err := t.clear(ctx, f.Scanner, components, bumped.Toolchain != nil)
