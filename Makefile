@@ -53,7 +53,7 @@ test: ## the quick tests, which need only Go, git and make
 test-full: bin/kubecarry ## the slow tests, on every release: see docs/development.md
 	scripts/test-full.sh
 
-bench: ## build times beside upstream's build and ko, in over an hour: see docs/build.md
+bench: ## build times beside upstream's build and ko, in up to an hour: see docs/build.md
 	scripts/bench.sh
 
 lint: ## golangci-lint, go vet, apidiff, shellcheck and actionlint
