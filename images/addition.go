@@ -97,6 +97,10 @@ func (s Signed) Rotate(ctx context.Context, old sign.PublicKey, key sign.Key) (A
 			return Addition{}, s.readFailure(err)
 		}
 		statements := filter(filter(there, madeBy(ctx, old, digest)), isStatement)
+		own := filter(filter(there, isProvenance), madeBy(ctx, key.PublicKey, digest))
+		if len(own) > 0 && indexOfClaim(statements, own[len(own)-1], isProvenance) < 0 { // it has built since an earlier rotation
+			statements = slices.DeleteFunc(statements, isProvenance)
+		}
 		for _, envelope := range withoutOldVEX(withLastProvenance(statements, isProvenance)) {
 			if !sign.IsAttestation(envelope) {
 				continue

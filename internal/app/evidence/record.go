@@ -89,9 +89,13 @@ func (r Recorder) recordSource(ctx context.Context, run Verified, components []b
 	for i := range earlier {
 		earlier[i] = earlier[i].withScripts(p.Scripts)
 	}
-	p = mergeProofs(atCommit(append([]Proofs{p}, earlier...), p.Commit))[0]
-	if unitTested { // this run has every Go test, whatever the clock says of the earlier ones
+	all := atCommit(append([]Proofs{p}, earlier...), p.Commit)
+	// UnitTestsAt must be that of the run whose results these are. With a later one, atCommit would drop them.
+	if p = mergeProofs(all)[0]; unitTested {
+		p.UnitTestsAt = all[0].UnitTestsAt
 		p.Results = slices.DeleteFunc(p.Results, func(r Result) bool { return slices.Contains(goTests, r.Kind) })
+	} else if p.UnitTests {
+		p.UnitTestsAt = mergeProofs(slices.DeleteFunc(all, func(other Proofs) bool { return !other.UnitTests }))[0].UnitTestsAt
 	}
 	for _, row := range rows {
 		row.Logs = ""

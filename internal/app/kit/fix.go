@@ -63,8 +63,12 @@ func (w *Session) Fix(ctx context.Context, f Fixing) (Bumped, error) {
 			}
 			used = slices.AppendSeq(used, maps.Keys(vendored))
 			for _, path := range f.Keep {
-				if i == len(sources)-1 && !slices.Contains(used, path) {
-					return fmt.Errorf("--keep names %s, but release %s uses no such module\n%s", path, release.Name, suggestModule(path, used))
+				pinned := slices.ContainsFunc(release.Sources, func(s upstream.Source) bool { return s.Holds(path) })
+				if i == len(sources)-1 && !pinned && !slices.Contains(used, path) {
+					return fmt.Errorf("--keep names %s, but the audited components use no such module\n%s", path, suggestModule(path, used))
+				}
+				if m, found := vendored[path]; found {
+					t.kept = append(t.kept, m)
 				}
 				t.refused[path] = "you asked to keep it with --keep"
 			}

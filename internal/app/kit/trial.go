@@ -32,6 +32,7 @@ type trial struct {
 	goMod      []byte             // as the series leaves it
 	refused    map[string]string  // why, by module
 	ceilings   map[string]ceiling // by module, for those of the refused of which a lower version may do
+	kept       []module.Version   // no other module's bump may move these
 }
 
 // ceiling is a version of a module that could not be used.
@@ -49,7 +50,7 @@ func (w *Session) withTrial(ctx context.Context, t *target, components []build.C
 		if err != nil {
 			return err
 		}
-		return work(&trial{w, t, tree, components, goMod, map[string]string{}, map[string]ceiling{}})
+		return work(&trial{w, t, tree, components, goMod, map[string]string{}, map[string]ceiling{}, nil})
 	})
 }
 
@@ -124,6 +125,9 @@ func compiles(packages []string) check {
 func (t *trial) try(ctx context.Context, wanted []module.Version, passes check) (failure, err error) {
 	tree, failure := t.apply(ctx, wanted)
 	if failure == nil {
+		failure = t.checkKept()
+	}
+	if failure == nil {
 		failure = passes(ctx, tree)
 	}
 	if ctx.Err() != nil || errors.Is(failure, syscall.ENOSPC) || errors.Is(failure, gotool.ErrSilent) || errors.As(failure, new(*upstream.HashError)) {
@@ -133,6 +137,18 @@ func (t *trial) try(ctx context.Context, wanted []module.Version, passes check) 
 		return nil, fmt.Errorf("with %s and no other version of any module: %w", t.release.Toolchain, failure)
 	}
 	return failure, nil
+}
+
+var errKept = errors.New("you asked to keep that module with --keep")
+
+func (t *trial) checkKept() error {
+	vendored, err := t.vendored()
+	for _, m := range t.kept {
+		if now, used := vendored[m.Path]; used && now != m {
+			return fmt.Errorf("requires %s, and %w", now, errKept)
+		}
+	}
+	return err
 }
 
 // fit gives those of the versions that pass the check together, and notes why it left out each of the others.
@@ -183,6 +199,9 @@ func (t *trial) leaveOut(ctx context.Context, wanted []module.Version, failure e
 
 func (t *trial) refuse(m module.Version, failure error) {
 	t.refused[m.Path] = fmt.Sprintf("%s does not build: %s", m.Version, firstError(failure))
+	if errors.Is(failure, errKept) {
+		t.refused[m.Path] = fmt.Sprintf("%s %v", m.Version, failure)
+	}
 	t.ceilings[m.Path] = ceiling{m.Version, brokenPackages(failure)}
 }
 

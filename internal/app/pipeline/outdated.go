@@ -24,8 +24,9 @@ func Outdated(built images.Release, checked []evidence.Image) (warnings []string
 	if err != nil {
 		return nil
 	}
-	if record.Contents != (Plan{Recipe: built.Recipe, kit: k, release: release}).kitContents() {
-		warnings = append(warnings, fmt.Sprintf("the kit's patches or pins have changed since %s was built, and these images lack those changes. "+
+	if record.Contents != (Plan{Recipe: built.Recipe, kit: k, release: release}).kitContents() ||
+		built.Overrides.Toolchain == "" && built.Toolchain != release.Toolchain || built.Overrides.Revision == "" && built.Revision != release.Revision {
+		warnings = append(warnings, fmt.Sprintf("the kit's patches or pins have changed since %s was built, so these images may lack those changes. "+
 			"To include them, build again", built.Dir))
 	}
 	var proofs []evidence.Proofs
