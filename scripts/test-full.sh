@@ -36,10 +36,14 @@ step() { # NAME COMMAND...
 	summary+="$name: $outcome"$'\n'
 }
 
+clouds_of() { # RELEASE
+	bin/kubecarry upstream list --kit . -o json |
+		jq -r --arg r "$1" '.[] | select(.release == $r) | [.sources[].components[].cloud // empty] | join(",")'
+}
+
 verify() { # RELEASE
 	local clouds
-	clouds=$(bin/kubecarry upstream list --kit . -o json |
-		jq -r --arg r "$1" '.[] | select(.release == $r) | [.sources[].components[].cloud // empty] | join(",")') &&
+	clouds=$(clouds_of "$1") &&
 		bin/kubecarry verify --kit . --release "$1" --cloud "$clouds" --build-only &&
 		scripts/isolated.sh make verify RELEASE="$1" CLOUD="$clouds"
 }
@@ -53,10 +57,17 @@ reproduce() { make build RELEASE=1.37 && bin/kubecarry images reproduce --kit . 
 
 tests_in_e2e() { go test -vet=off -list '^Test' "$@" ./e2e | grep '^Test' | sort; }
 
-slow_packages() { go list ./... | grep -v '/e2e$' | xargs scripts/slow-go-test.sh -timeout 3h -skip '^TestScenarios$'; }
+slow_packages() {
+	local release clouds
+	for release in 1.35 1.36; do # one test patches every release, with no route out
+		clouds=$(clouds_of "$release") && bin/kubecarry fetch --kit . --release "$release" --cloud "$clouds" || return
+	done
+	go list ./... | grep -v '/e2e$' | xargs scripts/slow-go-test.sh -timeout 3h -skip '^TestScenarios$'
+}
 
 # The later steps run with no route out.
-bin/kubecarry fetch --kit . --release 1.37 --component etcd,coredns && scripts/install-signing-tools.sh || exit
+bin/kubecarry fetch --kit . --release 1.37 --component etcd,coredns && scripts/install-signing-tools.sh &&
+	go mod download -modfile verify/cluster/containerd/containerd.mod || exit
 quick=$(tests_in_e2e) && slow=$(tests_in_e2e -tags slow | grep -vxF "$quick") || exit
 
 step verify-1.37 verify 1.37
