@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -126,7 +127,8 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 	var report conformance.Report
 	ok(0, json.Unmarshal(u.expect(u.command(append(args, "--yes", "-o", "json")...), 0,
 		"continuing the run that was interrupted", "signed the results as evidence"), &report))
-	if report.Count(conformance.Passed) != 4 || len(report.Images) != 3 || report.Conformant() {
+	running := []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+	if report.Count(conformance.Passed) != 4 || !slices.Equal(slices.Sorted(maps.Keys(report.Images)), running) || report.Conformant() {
 		t.Errorf("got %s on %v", report.Summary(), report.Images)
 	}
 	passes := func(file, mark string) int {
