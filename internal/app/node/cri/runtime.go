@@ -78,9 +78,14 @@ func bounded(ctx context.Context, method string, request, reply any, c *grpc.Cli
 		ctx, cancel = context.WithTimeoutCause(ctx, callTimeout, silence(callTimeout))
 		defer cancel()
 	}
-	switch err := call(ctx, method, request, reply, c, options...); {
-	case err == nil:
+	err := call(ctx, method, request, reply, c, options...)
+	if err == nil {
 		return nil
+	}
+	if deadline, limited := ctx.Deadline(); limited && time.Now().After(deadline) {
+		<-ctx.Done() // the runtime is told the deadline, and can end the call just before our own timer fires
+	}
+	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case status.Code(err) == codes.NotFound && method == api.RuntimeService_ContainerStatus_FullMethodName:

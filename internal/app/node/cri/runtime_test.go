@@ -2,6 +2,7 @@ package cri
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"strings"
@@ -95,5 +96,22 @@ func TestEveryCallGivesUpOnSilence(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "no answer for") {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+// lateTimer is a context whose deadline has passed, and whose timer has yet to fire.
+type lateTimer struct{ context.Context }
+
+func (lateTimer) Deadline() (time.Time, bool) { return time.Now().Add(-time.Millisecond), true }
+
+func TestACallThatTheRuntimeEndsAtTheDeadlineCountsAsSilence(t *testing.T) {
+	want := silence(time.Minute)
+	ctx, fire := context.WithCancelCause(t.Context())
+	reset := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error {
+		time.AfterFunc(50*time.Millisecond, func() { fire(want) })
+		return errors.New("stream terminated by RST_STREAM")
+	}
+	if err := bounded(lateTimer{ctx}, api.ImageService_PullImage_FullMethodName, nil, nil, nil, reset); !errors.Is(err, want) {
+		t.Errorf("got %v", err)
 	}
 }
