@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,9 +22,13 @@ func TestRealKitProvesAndBuildsABackport(t *testing.T) {
 	o.kubecarry("upstream", "pin", "v1.37.2")
 	o.kubecarry("patches", "add", o.backport(o.served("v1.37.2"), o.served("v1.37.3"), "pkg/scheduler"))
 	rows := answer[[]verify.Row](o, 0, "verify", "--release", "1.37", "unit-tests")
-	proof := rows[len(rows)-1]
+	at := slices.IndexFunc(rows, func(r verify.Row) bool { return r.Kind == verify.Tests })
+	if at < 0 {
+		t.Fatalf("no row holds the patch's own tests: %+v", rows)
+	}
+	proof := rows[at]
 	t.Logf("%s without it: %s; with it: %s", proof.Scenario, proof.Stock, proof.Patched)
-	if proof.Kind != verify.Tests || !strings.Contains(proof.Stock.Measured, "TestUpdatePod") || proof.Stock.Passed || !proof.Patched.Passed {
+	if !strings.Contains(proof.Stock.Measured, "TestUpdatePod") || proof.Stock.Passed || !proof.Patched.Passed {
 		t.Errorf("got %+v", proof)
 	}
 
