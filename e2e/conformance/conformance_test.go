@@ -14,15 +14,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/crane"
 	"github.com/google/go-containerregistry/pkg/registry"
 
+	"github.com/kubecarry/kubecarry/internal/app/pipeline"
 	"github.com/kubecarry/kubecarry/verify/assemble"
 	"github.com/kubecarry/kubecarry/verify/cluster"
 	"github.com/kubecarry/kubecarry/verify/cluster/clustertest"
@@ -106,7 +107,7 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 	u := newUser(t)
 	u.expect(u.command("build"), 0)
 	u.node = clustertest.StartPatched(t).Nodes[0]
-	// The ConfigMap's test takes half a minute, so that progress is shown at least once before the end.
+	// The ConfigMap's test takes over 20 s, which leaves time to kill the run after its first result.
 	args := []string{"conformance", "--kubeconfig", u.node.Path(cluster.Kubeconfig), "--test-images", cluster.Registry, "--parallel", "2",
 		"--focus", "ResourceQuota should (be able to update|create a ResourceQuota and capture the life of a (pod|service|configMap))"}
 
@@ -118,8 +119,17 @@ func TestTheClusterOfAKubeconfigIsTestedAfterAskingAndAKilledRunGoesOn(t *testin
 	killed.Stdin = strings.NewReader("Y\r\n")
 	progress := bufio.NewScanner(ok(killed.StderrPipe()))
 	ok(0, killed.Start())
-	for partWay := regexp.MustCompile(`[1-3] of 4 tests`); progress.Scan() && !partWay.MatchString(progress.Text()); {
+	for progress.Scan() && !strings.Contains(progress.Text(), "0 of 4 tests") {
 		t.Log(progress.Text())
+	}
+	// A log shows progress only now and then, but the journal is written with the first result.
+	journal := filepath.Join(ok(pipeline.CacheDir()), "conformance", "1.37-existing-focused", "results", "journal.json")
+	for deadline := time.Now().Add(5 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
+		if _, err := os.Stat(journal); err == nil {
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
 	}
 	ok(0, killed.Process.Kill())
 	_ = killed.Wait()
