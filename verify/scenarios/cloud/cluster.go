@@ -132,6 +132,20 @@ func (c *cluster) addNode(ctx context.Context) error {
 	return err
 }
 
+// addNodesInTurn adds two nodes. Once the second is in the live Service's balancer, the first has been offered to every balancer.
+func (c *cluster) addNodesInTurn(ctx context.Context, live *corev1.Service) error {
+	for range 2 {
+		if err := c.addNode(ctx); err != nil {
+			return err
+		}
+		registered := func(context.Context) (bool, error) { return c.balancer(live).Backends == c.nodes, nil }
+		if err := workload.Await(ctx, "the new node in the live balancer", patience, registered); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // failedSyncs counts the syncs of a Service that have ended in an error. It reads the log, as events arrive late.
 func (c *cluster) failedSyncs(service string) (int, error) {
 	log, err := c.controller.Log()

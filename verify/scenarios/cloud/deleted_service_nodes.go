@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/kubecarry/kubecarry/verify/scenario"
-	"github.com/kubecarry/kubecarry/verify/workload"
 )
 
 var deletedServiceNodes = trial{
@@ -31,15 +30,8 @@ func addNodesAfterDeletion(ctx context.Context, c *cluster) (none scenario.Resul
 		return none, err
 	}
 
-	// Once the second node is in the live balancer, the first has been offered to every balancer.
-	for range 2 {
-		if err := c.addNode(ctx); err != nil {
-			return none, err
-		}
-		registered := func(context.Context) (bool, error) { return c.balancer(live).Backends == c.nodes, nil }
-		if err := workload.Await(ctx, "the new node in the live balancer", patience, registered); err != nil {
-			return none, err
-		}
+	if err := c.addNodesInTurn(ctx, live); err != nil {
+		return none, err
 	}
 	added := c.balancer(gone).Backends - startingNodes
 	return judge(added == 0, "%s added to it", count(added, "node")), nil

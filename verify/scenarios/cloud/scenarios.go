@@ -26,7 +26,10 @@ func Scenarios() []scenario.Scenario {
 	return append(all, awsHistories.comparison(), openStackHistories.comparison())
 }
 
-var awsTrials = []trial{orphanedNLB, orphanedParts, partsInUse, copiedNLB, sameNameALB, protectedNLB, othersMTURule, heldGroup}
+var awsTrials = []trial{
+	orphanedNLB, recreatedNLB, recreatedRules, orphanedParts,
+	partsInUse, copiedNLB, sameNameALB, protectedNLB, othersMTURule, heldGroup, slowCleanup,
+}
 
 // trial is a scenario that has yet to be given a cloud.
 type trial struct {
