@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -95,6 +96,11 @@ func (w world) toolchain() string { return strings.Fields(w.goEnv["GOVERSION"])[
 func (w world) enter(dir string) ([]string, error) {
 	self, err := exec.LookPath("kubecarry")
 	if err != nil {
+		return nil, err
+	}
+	// Otherwise the go command starts a process that outlives it, and writes here while the test's folder is being removed.
+	noTelemetry := fstest.MapFS{"home/config/go/telemetry/mode": {Data: []byte("off")}}
+	if err := os.CopyFS(dir, noTelemetry); err != nil {
 		return nil, err
 	}
 	return []string{
