@@ -3,9 +3,11 @@ package admission
 import (
 	"context"
 	"fmt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubecarry/kubecarry/verify/controlplane"
 	"github.com/kubecarry/kubecarry/verify/scenario"
 	"github.com/kubecarry/kubecarry/verify/workload"
 )
@@ -18,7 +20,20 @@ var refusal = scenario.Scenario{
 	Run:   runRefusal,
 }
 
+// slowQuotaWrites forces conflicts too, but an informer has seen the winning write by the time that another write loses.
+var slowQuotaWrites = controlplane.Delay{Resource: "resourcequotas", Calls: 10 * time.Millisecond}
+
+// The fault is in the immediate retry, which quota-retry skips while the informer is late. So a limit that holds
+// under a late informer says little about this patch, and must hold under slow writes as well.
 func runRefusal(ctx context.Context, env *scenario.Env) (scenario.Result, error) {
+	if result, err := overfill(ctx, env, lateInformer); err != nil || !result.Passed {
+		return result, err
+	}
+	return overfill(ctx, env, slowQuotaWrites)
+}
+
+// overfill asks for five times as many pods as a new namespace allows.
+func overfill(ctx context.Context, env *scenario.Env, delay controlplane.Delay) (scenario.Result, error) {
 	const limit = 50
 	plane, err := threeServers(ctx, env)
 	if err != nil {
@@ -28,7 +43,7 @@ func runRefusal(ctx context.Context, env *scenario.Env) (scenario.Result, error)
 	if err != nil {
 		return scenario.Result{}, err
 	}
-	if err := plane.DelayEtcd(lateInformer); err != nil {
+	if err := plane.DelayEtcd(delay); err != nil {
 		return scenario.Result{}, err
 	}
 
