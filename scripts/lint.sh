@@ -7,4 +7,6 @@ actionlint .github/workflows/*.yml
 promtool test rules examples/testdata/alerts.yaml
 go vet -tags slow ./...
 scripts/check-api.sh
-golangci-lint run --timeout 20m
+# A cached finding names the checkout that it was made in, and its nolint comment is looked up there.
+# So each checkout has its own cache, and a moved checkout gets a new one.
+GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache$PWD golangci-lint run --timeout 20m
